@@ -1,0 +1,1 @@
+"""The fitter, the strategies that feed it seams, and the hierarchy."""

@@ -1,0 +1,1 @@
+"""Cut code and text at its seams for language models."""

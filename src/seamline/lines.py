@@ -1,0 +1,34 @@
+r"""The one definition of a line: it ends at `\n`, or at a `\r` that no `\n` follows."""
+
+import re
+
+_LONE_RETURN = re.compile(r"\r(?!\n)")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+
+
+def with_newlines(text: str) -> str:
+    r"""Return `text` with each lone `\r` as `\n`: the same offsets, and one line end to find."""
+    return _LONE_RETURN.sub("\n", text) if "\r" in text else text
+
+
+def split_lines(text: str) -> list[str]:
+    """Split into lines that keep their ends. `str.splitlines` would also cut at form feeds."""
+    return _LINE.findall(text)
+
+
+class LineCounter:
+    """Line numbers of offsets, at a cost that is the distance from the offset asked before."""
+
+    def __init__(self, text: str) -> None:
+        self._text = with_newlines(text)
+        self._offset = 0
+        self._line = 1
+
+    def line_at(self, offset: int) -> int:
+        """The line, from 1, that holds the character at `offset`."""
+        if offset >= self._offset:
+            self._line += self._text.count("\n", self._offset, offset)
+        else:
+            self._line -= self._text.count("\n", offset, self._offset)
+        self._offset = offset
+        return self._line

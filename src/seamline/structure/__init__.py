@@ -1,0 +1,1 @@
+"""A source to a tree of units."""
