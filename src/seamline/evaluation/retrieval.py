@@ -1,0 +1,125 @@
+"""Query-to-file benchmarks: reading them, NDCG@10 over chunks, and bootstrap intervals."""
+
+import json
+import math
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from seamline.errors import InputError, OptionError
+
+if TYPE_CHECKING:
+    from seamline.embedding import Vectors
+
+DEPTH = 10
+_RESAMPLES = 10_000
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """`targets` are the relevant and the secondary files, as POSIX paths below the tree."""
+
+    text: str
+    kind: str
+    targets: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class QuerySet:
+    """The queries on one source tree, of which only `root` is to be indexed."""
+
+    name: str
+    source: str
+    root: str
+    language: str
+    queries: tuple[Query, ...]
+
+    def tree(self, corpus: Path) -> Path:
+        """The folder of `corpus` that holds the source: `debian:NAME` or `pypi:NAME==VERSION`."""
+        tree = corpus / self.source.rpartition(":")[2].partition("==")[0]
+        if not (tree / self.root).is_dir():
+            raise OptionError(f"{tree / self.root} is missing: unpack {self.source} into {tree}")
+        return tree
+
+    def below_tree(self, path: str) -> str:
+        """A POSIX path below `root`, written as the targets are."""
+        return f"{self.root.rstrip('/')}/{path}" if self.root else path
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    """A mean, with its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:.3f} [{self.low:.3f}, {self.high:.3f}]"
+
+
+def read_query_sets(path: Path) -> list[QuerySet]:
+    """The set in one JSON file, or those in a folder of them, by name."""
+    files = [path] if path.is_file() else sorted(path.glob("*.json"))
+    if not files:
+        raise OptionError(f"no query sets at {path}: name a JSON file or a folder of them")
+    return [_read_query_set(file) for file in files]
+
+
+def _read_query_set(file: Path) -> QuerySet:
+    try:
+        data = json.loads(file.read_bytes())
+        queries = tuple(
+            Query(q["query"], q.get("kind", ""), frozenset(q["relevant"] + q.get("secondary", [])))
+            for q in data["queries"]
+        )
+        root, language = data.get("root", ""), data.get("language", "")
+        return QuerySet(file.stem, data["source"], root, language, queries)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{file} is not a query set ({error!r}): it needs a 'source', "
+            "and 'queries' that each have a 'query' and a list of 'relevant' files"
+        ) from error
+
+
+def ndcg(ranked_paths: Iterable[str], targets: Collection[str], depth: int = DEPTH) -> float:
+    """NDCG of ranked chunks, given by their paths. A target gains once, at its first chunk."""
+    waiting = set(targets)
+    ideal = sum(1 / math.log2(rank + 2) for rank in range(min(depth, len(waiting))))
+    gain = 0.0
+    for rank, path in enumerate(islice(ranked_paths, depth)):
+        if path in waiting:
+            waiting.remove(path)
+            gain += 1 / math.log2(rank + 2)
+    return gain / ideal if ideal else 0.0
+
+
+def ndcg_by_similarity(
+    queries: Sequence[Query], query_vectors: "Vectors", paths: Sequence[str], vectors: "Vectors"
+) -> list[float]:
+    """Each query's NDCG@10 when chunks, given by path and vector, are ranked by cosine alone."""
+    ranked = np.argsort(-(query_vectors @ vectors.T), axis=1, kind="stable")[:, :DEPTH]
+    return [
+        ndcg((paths[place] for place in places), query.targets)
+        for query, places in zip(queries, ranked, strict=True)
+    ]
+
+
+def bootstrap(scores: Sequence[float], seed: int = 0) -> Interval:
+    """The mean of `scores`, and its percentile interval when queries are drawn again."""
+    if not len(scores):
+        raise OptionError("there are no scores to average: give at least one query")
+    values = np.asarray(scores, dtype=np.float64)
+    generator = np.random.default_rng(seed)
+    means = [generator.choice(values, len(values)).mean() for _ in range(_RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975])
+    return Interval(float(values.mean()), float(low), float(high))
+
+
+def paired_bootstrap(ours: Sequence[float], theirs: Sequence[float], seed: int = 0) -> Interval:
+    """The interval of `ours - theirs`, for two systems' scores on the same queries."""
+    return bootstrap([a - b for a, b in zip(ours, theirs, strict=True)], seed)
