@@ -1,0 +1,43 @@
+"""What a walk takes and what it gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from seamline.errors import OptionError
+from seamline.records import Notice
+
+OnNotice = Callable[[Notice], None]
+MAX_FILE_SIZE = 32 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class WalkOptions:
+    """Which files a walk takes. `include` and `exclude` hold patterns as in a .gitignore file."""
+
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    hidden: bool = False
+    no_ignore: bool = False
+    max_file_size: int = MAX_FILE_SIZE
+
+    def __post_init__(self) -> None:
+        for name in ("include", "exclude"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+        if self.max_file_size < 1:
+            raise OptionError(f"--max-file-size must be 1 byte or more, not {self.max_file_size}")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A file not yet read.
+
+    `path` is as reached from the argument. `relative` is the POSIX path below the root given, or
+    the file's name if it is the argument. `named` says that the user named this very file.
+    """
+
+    path: str
+    relative: str
+    size: int
+    mtime_ns: int
+    named: bool = False

@@ -1,0 +1,103 @@
+"""Read an entry, a stream or bytes into a `Source`, or report why not."""
+
+import os
+import stat
+from typing import BinaryIO
+
+from seamline.records import Notice, Source
+from seamline.sources.credentials import credential_content
+from seamline.sources.decoding import decode
+from seamline.sources.entries import Entry, OnNotice, WalkOptions
+from seamline.sources.languages import detect_language
+from seamline.sources.selection import BINARY
+
+# What a walk saw as a file may have become a link or a pipe since.
+_PLAIN_FILES_ONLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
+_BLOCK = 2**20
+
+
+def read(
+    entry: Entry, options: WalkOptions, on_notice: OnNotice, language: str | None = None
+) -> Source | None:
+    """The entry's text, or None after a notice: too large, unreadable, binary or credentials."""
+    limit = options.max_file_size
+    if entry.size > limit:
+        on_notice(too_large(entry.path, limit, entry.named))
+        return None
+    try:
+        with open(entry.path, "rb", opener=None if entry.named else _open_plain_file) as file:
+            data = _read_up_to(file, limit, entry.size)
+    except OSError as error:
+        on_notice(unreadable(entry.path, error))
+        return None
+    if data is None:
+        on_notice(too_large(entry.path, limit, entry.named))
+        return None
+    return from_bytes(data, entry.path, on_notice, language=language, named=entry.named)
+
+
+def from_stream(
+    stream: BinaryIO,
+    path: str,
+    options: WalkOptions,
+    on_notice: OnNotice,
+    language: str | None = None,
+) -> Source | None:
+    """Read standard input or the like as a file named outright, stopping at the size limit."""
+    data = _read_up_to(stream, options.max_file_size, _BLOCK)
+    if data is None:
+        on_notice(too_large(path, options.max_file_size, named=True))
+        return None
+    return from_bytes(data, path, on_notice, language=language, named=True)
+
+
+def from_bytes(
+    data: bytes, path: str, on_notice: OnNotice, *, language: str | None = None, named: bool = False
+) -> Source | None:
+    """Decode `data`. Unless it was `named` outright, binaries and credentials are skipped."""
+    decoded = decode(data)
+    if decoded is None:
+        if not named:
+            on_notice(Notice(path, "skipped", BINARY))
+            return None
+        text = data.decode(errors="replace")
+        on_notice(Notice(path, "lossy", "looks binary; read as UTF-8, with U+FFFD for bad bytes"))
+    else:
+        text = decoded.text
+        if not named and (cause := credential_content(text)):
+            on_notice(Notice(path, "skipped", cause))
+            return None
+        if decoded.kind:
+            on_notice(Notice(path, decoded.kind, decoded.cause))
+    return Source(path, text, language or detect_language(path, text))
+
+
+def too_large(path: str, limit: int, named: bool) -> Notice:
+    amount = f"{limit:,} bytes" if limit % 2**20 else f"{limit // 2**20} MiB"
+    cause = f"larger than the limit of {amount} (--max-file-size raises it)"
+    return Notice(path, "failed" if named else "skipped", cause)
+
+
+def unreadable(path: str, error: OSError) -> Notice:
+    return Notice(path, "failed", f"cannot be read: {error.strerror or error}")
+
+
+def _open_plain_file(path: str, flags: int) -> int:
+    descriptor = os.open(path, flags | _PLAIN_FILES_ONLY)
+    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+        os.close(descriptor)
+        raise OSError("it is no longer a plain file")
+    return descriptor
+
+
+def _read_up_to(stream: BinaryIO, limit: int, expected: int) -> bytes | None:
+    """All of the stream, or None if that is over `limit`: pipes have no size, and files grow."""
+    blocks, room = [], limit + 1
+    wanted = min(expected + 1, room)
+    while block := stream.read(wanted):
+        blocks.append(block)
+        room -= len(block)
+        if not room:
+            return None
+        wanted = min(_BLOCK if len(block) == wanted else 1, room)
+    return b"".join(blocks)

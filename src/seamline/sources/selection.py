@@ -1,0 +1,68 @@
+"""Which names a walk takes, on disk or in a revision, and why it leaves the others."""
+
+from collections.abc import Callable, Sequence
+
+from seamline.records import Notice
+from seamline.sources.credentials import credential_name
+from seamline.sources.entries import WalkOptions
+from seamline.sources.ignores import IGNORED, Ignores
+from seamline.sources.patterns import Patterns, octets
+
+BINARY = "binary"
+LINK = "a link, which a walk never follows"
+_HIDDEN = "hidden (--hidden takes it)"
+_HISTORY = "version control's own data"
+_HISTORY_NAMES = frozenset({".git", ".hg", ".svn", ".jj", ".bzr"})
+
+
+def is_routine(notice: Notice) -> bool:
+    """Whether this is a skip that every tree has, which is better counted than listed."""
+    return notice.kind == "skipped" and notice.cause.startswith(
+        (IGNORED, _HIDDEN, _HISTORY, BINARY, LINK)
+    )
+
+
+def skip_cause(key: str, is_folder: bool, ignores: Ignores, options: WalkOptions) -> str | None:
+    """Why a walk leaves out what `ignores` knows as `key`, judged by the name alone."""
+    name = key.rpartition("/")[2]
+    if name in _HISTORY_NAMES:
+        return _HISTORY
+    if not is_folder and (cause := credential_name(key)):
+        return cause
+    if name.startswith(".") and not options.hidden:
+        return _HIDDEN
+    return ignores.cause(key, is_folder)
+
+
+class Filters:
+    """The user's `include` and `exclude`, for POSIX paths below the root."""
+
+    def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
+        self._include, self._exclude = (
+            Patterns(octets(_anchored(glob)) for glob in globs) if globs else None
+            for globs in (include, exclude)
+        )
+
+    def wants(self, relative: str, is_folder: bool = False) -> bool:
+        if self._exclude and _covers(self._exclude, octets(relative), is_folder):
+            return False
+        return is_folder or not self._include or _covers(self._include, octets(relative), False)
+
+
+def path_filter(include: Sequence[str] = (), exclude: Sequence[str] = ()) -> Callable[[str], bool]:
+    """A test of whether a file's POSIX path below the root passes `include` and `exclude`."""
+    return Filters(include, exclude).wants
+
+
+def _anchored(glob: str) -> str:
+    return glob[1:] if glob.startswith("./") else glob
+
+
+def _covers(patterns: Patterns, path: str, is_folder: bool) -> bool:
+    """Whether the patterns match `path`, or else the nearest folder above it that any matches."""
+    while path:
+        parent, _, name = path.rpartition("/")
+        if pattern := patterns.last_match(path, name, is_folder):
+            return not pattern.negated
+        path, is_folder = parent, True
+    return False
