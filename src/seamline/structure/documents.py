@@ -1,0 +1,92 @@
+"""What documents share: sections nested by heading, ranked seams, and tables' headers."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+
+from seamline.records import Unit
+from seamline.structure import indentation
+from seamline.structure.base import Structure
+from seamline.structure.grouping import one_line, trim_end, trim_start
+
+BLOCK = 0  # the rank of the strongest seam
+ROW = 1000  # and of the weakest
+_MAX_INDENT = 64
+_FIRST = itemgetter(0)
+
+
+def nested_rank(indent: int, *, item: bool) -> int:
+    """The rank of a list item, or of a block inside one, that is indented by `indent`."""
+    return 2 * min(indent, _MAX_INDENT) + item
+
+
+@dataclass(slots=True)
+class Layout:
+    """What a reader found in a document. Each list is in order."""
+
+    headings: list[tuple[int, int, str]] = field(default_factory=list)  # start, level, title
+    seams: list[tuple[int, int]] = field(default_factory=list)  # offset, rank
+    tables: list[tuple[int, int, int]] = field(default_factory=list)  # start, first row, end
+    listings: list[tuple[int, int]] = field(default_factory=list)  # start and end of code
+
+
+class Document(Structure):
+    r"""The structure of `original`; `text` is the same with every line ending at `\n`."""
+
+    def __init__(self, original: str, text: str, layout: Layout) -> None:
+        super().__init__(_sections(text, layout.headings))
+        self._original = original
+        self._text = text
+        self._layout = layout
+
+    def seams(self, start: int, end: int) -> Sequence[int]:
+        start = trim_start(self._text, start, end)
+        ranked = self._layout.seams
+        inside = ranked[
+            bisect_right(ranked, start, key=_FIRST) : bisect_left(ranked, end, key=_FIRST)
+        ]
+        if inside:
+            strongest = min(rank for _, rank in inside)
+            return [offset for offset, rank in inside if rank == strongest]
+        listings = self._layout.listings
+        index = bisect_left(listings, end, key=_FIRST) - 1
+        if index < 0 or listings[index][1] <= start:
+            return ()
+        code_start, code_end = listings[index]
+        line_start = self._text.rfind("\n", max(code_start, start - _MAX_INDENT), start) + 1
+        return indentation.seams(
+            self._text, max(code_start, line_start or start), min(code_end, end)
+        )
+
+    def table_header(self, offset: int) -> str:
+        index = bisect_right(self._layout.tables, offset, key=_FIRST) - 1
+        if index < 0:
+            return ""
+        start, first_row, end = self._layout.tables[index]
+        return self._original[start:first_row] if first_row <= offset < end else ""
+
+
+def _sections(text: str, headings: list[tuple[int, int, str]]) -> list[Unit]:
+    top: list[Unit] = []
+    # Each open section: level, start, first line, title, children.
+    stack: list[tuple[int, int, int, str, list[Unit]]] = []
+    first = trim_start(text, 0, len(text))
+    if first == len(text):
+        return top
+    offset = text.rfind("\n", 0, first) + 1
+    line = text.count("\n", 0, offset) + 1
+    if not headings or headings[0][0] > first:
+        stack.append((ROW, offset, line, "", []))
+    for start, level, title in [*headings, (len(text), 0, "")]:
+        end = text.find("\n", trim_end(text, offset, start), start) + 1 or start
+        end_line = line + text.count("\n", offset, end - 1)
+        while stack and stack[-1][0] >= level:
+            closed, opening, first_line, name, children = stack.pop()
+            category = "text" if closed == ROW else "section"
+            unit = Unit(opening, end, first_line, end_line, category, name, tuple(children))
+            (stack[-1][4] if stack else top).append(unit)
+        line += text.count("\n", offset, start)
+        offset = start
+        stack.append((level, start, line, one_line(title), []))
+    return top
