@@ -19,15 +19,17 @@ _LOCAL = (
 )
 
 
-def start(folder: Path, *arguments: str) -> "subprocess.Popen[bytes]":
-    """Start git in `folder`, with a pipe on each of its three streams."""
+def start(
+    folder: Path, *arguments: str, errors: int = subprocess.PIPE
+) -> "subprocess.Popen[bytes]":
+    """Start git in `folder`, with pipes to and from it."""
     environment = {name: value for name, value in os.environ.items() if name not in _LOCAL}
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
     # A repository's own settings can name a program as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     pipe = subprocess.PIPE
     try:
-        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+        return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=errors, env=environment)
     except OSError as error:
         raise OptionError(
             f"cannot run git ({error.strerror}): revisions and git URLs need it on the PATH"

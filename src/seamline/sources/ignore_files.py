@@ -53,6 +53,11 @@ def entered(
     return ignores
 
 
+def outside_the_tree(folder: Path, depth: int, on_notice: OnNotice) -> Ignores:
+    """The rules that no commit holds, for the work tree whose top is `depth` above `folder`."""
+    return entered(Ignores(), [folder, *folder.parents][depth], "", {".git"}, on_notice)
+
+
 def _contents(path: Path, follow: bool = True) -> bytes:
     try:
         status = path.stat(follow_symlinks=follow)

@@ -25,7 +25,8 @@ _CPP = (
 )
 _CODE_LINE = (
     r"[{}\[(;]$|^[})\]]|^(?://|/\*|#(?:include|define|if|endif)|<[\w/!?])|^end$"
-    r"|^(?:def|class|fn|func|function|import|let|var|const|local|sub|module|package) \S++ ?(?:$|[=(])"
+    r"|^(?:def|class|fn|func|function|import|let|var|const|local|sub|module|package) "
+    r"\S++ ?(?:$|[=(])"
     r"|^(?:def|class|if|elif|else|for|while|try|with)\b.*:$|^from \S++ import |^return\b"
     r"|^[\w.$\[\]-]++ *+(?:[-+:?|]?=|<-|::)|\w\(.*\)[:,]?$"
 )

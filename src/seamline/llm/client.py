@@ -1,0 +1,113 @@
+"""Chat with a model, through a cache if one is given."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from seamline.llm.cache import AnswerCache
+from seamline.llm.endpoint import Endpoint
+from seamline.llm.errors import EmptyReply, LLMError
+from seamline.llm.replies import Reply, parse_reply
+
+if TYPE_CHECKING:
+    from seamline.llm.transport import Transport
+
+Json = Mapping[str, Any]
+
+
+class Client:
+    """Safe across threads: at most `endpoint.concurrency` of their requests are in flight."""
+
+    def __init__(self, endpoint: Endpoint, cache: Path | None = None) -> None:
+        self.endpoint = endpoint
+        self._cache_folder = cache
+        self._cache = AnswerCache(Path(cache)) if cache else None
+        self._lock = threading.Lock()
+        self._transport: Transport | None = None
+        self._refused: set[str] = set()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.endpoint, self._cache_folder)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Drop the connections. Requests that are waiting for a turn or a retry fail at once."""
+        if self._transport:
+            self._transport.close()
+
+    def post(self, path: str, body: Json) -> dict[str, Any]:
+        """Post to a path below the endpoint, such as "embeddings", with retries but no cache."""
+        with self._lock:
+            if self._transport is None:
+                from seamline.llm.transport import Transport
+
+                self._transport = Transport(self.endpoint)
+        return self._transport.post(path, body)
+
+    def chat(
+        self,
+        messages: Sequence[Json],
+        *,
+        tools: Sequence[Json] | None = None,
+        max_tokens: int | None = None,
+        temperature: float | None = 0,
+        seed: int | None = None,
+        response_format: Json | None = None,
+        accept: Callable[[Reply], object] | None = None,
+    ) -> Reply:
+        """The model's reply, which is empty only if it is also `truncated`.
+
+        The cache keeps and serves only replies for which `accept` is true: by default, those that
+        are not truncated. A rejected reply is still returned, and the same call asks afresh.
+        """
+        fields = {
+            "model": self.endpoint.model,
+            "messages": list(messages),
+            "tools": list(tools) if tools else None,
+            "max_tokens": max_tokens,
+            "temperature": temperature,
+            "seed": seed,
+            "response_format": response_format,
+        }
+        body = {name: value for name, value in fields.items() if value is not None}
+        request = [self.endpoint.base, body]
+        accept = accept or (lambda reply: not reply.truncated)
+        if (kept := self._kept(request)) and accept(kept):
+            return kept
+        for _ in range(2):
+            answer = self._complete(body)
+            reply = parse_reply(answer)
+            if reply.text.strip() or reply.tool_calls or reply.truncated:
+                if self._cache and accept(reply):
+                    self._cache.put(request, answer)
+                return reply
+        raise EmptyReply(f"{self.endpoint.model} gave an empty reply twice")
+
+    def _kept(self, request: Any) -> Reply | None:
+        if self._cache and (answer := self._cache.get(request)):
+            with contextlib.suppress(LLMError):
+                return parse_reply(answer, cached=True)
+        return None
+
+    def _complete(self, body: Json) -> dict[str, Any]:
+        """Reasoning models refuse two fields that all others need, so learn that from the first."""
+        while True:
+            refused = set(self._refused)
+            sent = {name: value for name, value in body.items() if name not in refused}
+            if "max_tokens" in refused and "max_tokens" in body:
+                sent["max_completion_tokens"] = body["max_tokens"]
+            try:
+                return self.post("chat/completions", sent)
+            except LLMError as error:
+                said = str(error).lower()
+                named = {name for name in ("max_tokens", "temperature") if f"'{name}'" in said}
+                if "unsupported" not in said or named <= refused:
+                    raise
+                self._refused |= named

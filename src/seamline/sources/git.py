@@ -1,0 +1,219 @@
+"""Read a git revision without a checkout, under the rules of a walk."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from seamline.errors import InputError, OptionError
+from seamline.records import Notice, Source
+from seamline.sources.entries import MAX_FILE_SIZE, OnNotice, WalkOptions
+from seamline.sources.git_command import git, start
+from seamline.sources.git_remote import fetched, is_url, public_url
+from seamline.sources.ignore_files import outside_the_tree
+from seamline.sources.ignores import IGNORE_FILES, Ignores
+from seamline.sources.patterns import octets
+from seamline.sources.reading import from_bytes, too_large
+from seamline.sources.selection import LINK, Filters, skip_cause
+
+__all__ = ["Blob", "Revision", "changed_files", "is_url", "public_url"]
+
+_ODD_MODES = {b"120000": LINK, b"160000": "a submodule, whose files are in another repository"}
+
+
+@dataclass(frozen=True, slots=True)
+class Blob:
+    """A file in a revision. `path` is POSIX and below the folder given; `id` names the content."""
+
+    path: str
+    id: str
+    size: int
+
+
+class Revision:
+    """One commit of a work tree, a folder in one, a bare repository, or a URL (fetched now).
+
+    It keeps a git process while it reads, so close it. It is for one thread.
+    """
+
+    def __init__(self, location: str | os.PathLike[str], rev: str = "HEAD") -> None:
+        location = os.fspath(location)
+        _check_revision(rev)
+        self._folder = fetched(location, rev) if is_url(location) else _repository(location)
+        self.commit = _commit(self._folder, rev, public_url(location))
+        self._reader: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.kill()
+            self._reader.communicate()
+            self._reader = None
+
+    def blobs(self, options: WalkOptions, on_notice: OnNotice) -> Iterator[Blob]:
+        """What a walk of a checkout would yield, in the same order."""
+        prefix = _line(git(self._folder, "rev-parse", "--show-prefix"))
+        filters = Filters(options.include, options.exclude)
+        rule_files = {} if options.no_ignore else self._rule_files()
+
+        def entered(ignores: Ignores, folder: str) -> Ignores:
+            for name in IGNORE_FILES:
+                if found := rule_files.get(folder + name):
+                    ignores = ignores.adding(name, octets(folder), self._contents(found))
+            return ignores
+
+        ignores, above = Ignores(), ""
+        if not options.no_ignore:
+            ignores = outside_the_tree(self._folder.resolve(), prefix.count("/"), on_notice)
+        for name in prefix.split("/")[:-1]:
+            ignores, above = entered(ignores, above), f"{above}{name}/"
+        ignores.admit(octets(prefix.removesuffix("/")))
+
+        # The folders that are open, each with its rules, or with None if it is left out.
+        stack: list[tuple[str, Ignores | None]] = [(prefix, entered(ignores, prefix))]
+        for mode, object_id, size, path in self._listing():
+            if not path.startswith(prefix):
+                continue
+            while not path.startswith(stack[-1][0]):
+                stack.pop()
+            if (rules := stack[-1][1]) is None:
+                continue
+            relative, is_folder = path[len(prefix) :], mode in (b"040000", b"160000")
+            taken = filters.wants(relative, is_folder)
+            if taken and (
+                cause := _unsafe(path[len(stack[-1][0]) :])
+                or skip_cause(octets(path), is_folder, rules, options)
+                or _ODD_MODES.get(mode)
+            ):
+                on_notice(Notice(relative, "skipped", cause))
+                taken = False
+            if is_folder:
+                stack.append((path + "/", entered(rules, path + "/") if taken else None))
+            elif taken:
+                yield Blob(relative, object_id, size)
+
+    def read(
+        self, blob: Blob, options: WalkOptions, on_notice: OnNotice, language: str | None = None
+    ) -> Source | None:
+        """The blob's text, or None after a notice, as for a file."""
+        if blob.size > options.max_file_size:
+            on_notice(too_large(blob.path, options.max_file_size, named=False))
+            return None
+        try:
+            data = self._contents(blob.id)
+        except InputError as error:
+            on_notice(Notice(blob.path, "failed", str(error)))
+            return None
+        if data.startswith(b"version https://git-lfs.github.com/spec/") and len(data) < 1024:
+            on_notice(Notice(blob.path, "skipped", "kept in Git LFS; only a checkout has it"))
+            return None
+        return from_bytes(data, blob.path, on_notice, language=language)
+
+    def _rule_files(self) -> dict[str, str]:
+        """A folder's ignore files can be listed after what they govern, so find them first."""
+        return {
+            path: object_id
+            for mode, object_id, size, path in self._listing()
+            if path.endswith(IGNORE_FILES) and mode.startswith(b"100") and size <= MAX_FILE_SIZE
+        }
+
+    def _listing(self) -> Iterator[tuple[bytes, str, int, str]]:
+        """Mode, id, size and path of all in the commit, each folder just before its contents."""
+        with start(self._folder, "ls-tree", "-rtlz", "--full-tree", self.commit) as process:
+            assert process.stdout
+            rest = b""
+            while block := process.stdout.read(2**16):
+                *records, rest = (rest + block).split(b"\0")
+                for record in records:
+                    about, _, path = record.partition(b"\t")
+                    mode, _, object_id, size = about.split()
+                    name = path.decode(errors="surrogateescape")
+                    yield mode, object_id.decode(), int(size) if size.isdigit() else 0, name
+            if process.wait():
+                raise InputError(f"git cannot list commit {self.commit}: run git fsck")
+
+    def _contents(self, object_id: str) -> bytes:
+        if self._reader is None:
+            self._reader = start(self._folder, "cat-file", "--batch", errors=subprocess.DEVNULL)
+        assert self._reader.stdin and self._reader.stdout
+        try:
+            os.write(self._reader.stdin.fileno(), f"{object_id}\n".encode())
+            _, _, size = self._reader.stdout.readline().split()
+            data = self._reader.stdout.read(int(size))
+            if self._reader.stdout.read(1) == b"\n":
+                return data
+        except (OSError, ValueError):
+            pass
+        self.close()
+        raise InputError(f"git cannot read object {object_id}: run git fsck")
+
+
+def changed_files(folder: str | os.PathLike[str], rev: str) -> set[str]:
+    """The files below `folder` that are new or changed since `rev`, uncommitted ones included.
+
+    As in a pull request, the comparison is with the point where HEAD parted from `rev`. The paths
+    are POSIX and below `folder`, like `Entry.relative`.
+    """
+    _check_revision(rev)
+    place = _repository(os.fspath(folder))
+    base = _commit(place, rev, os.fspath(folder))
+    if _line(git(place, "rev-parse", "--is-inside-work-tree")) != "true":
+        raise OptionError(f"{os.fspath(folder)} has no work tree to compare: name a checkout")
+    with contextlib.suppress(InputError):  # a shallow clone may not reach back that far
+        base = _line(git(place, "merge-base", base, "HEAD"))
+    names = git(
+        place,
+        "diff",
+        "--name-only",
+        "-z",
+        "--relative",
+        "--no-renames",
+        "--diff-filter=d",
+        base,
+        "--",
+    )
+    names += git(place, "ls-files", "-z", "--others", "--exclude-standard")
+    return set(os.fsdecode(names).split("\0")) - {""}
+
+
+def _check_revision(rev: str) -> None:
+    if not rev or rev.startswith(("-", "^")) or not rev.isprintable():
+        raise OptionError(f"{rev!r} is not a revision: name a branch, a tag or a commit")
+
+
+def _repository(location: str) -> Path:
+    if not os.path.isdir(location):  # noqa: PTH112 (Path would take "" for ".")
+        dashed = "; a URL cannot start with '-'" if location.startswith("-") else ""
+        raise OptionError(f"no such folder or git URL: {public_url(location)!r}{dashed}")
+    try:
+        git(Path(location), "rev-parse", "--git-dir")
+    except InputError as error:
+        raise OptionError(f"{location} has no revisions to read: {error}") from None
+    return Path(location).absolute()
+
+
+def _commit(folder: Path, rev: str, shown: str) -> str:
+    try:
+        found = _line(git(folder, "rev-parse", "--verify", "--quiet", rev))
+        return _line(git(folder, "rev-parse", "--verify", "--quiet", found + "^{commit}"))
+    except InputError:
+        raise OptionError(
+            f"{shown} has no revision {rev!r}: name a branch, a tag or a commit"
+        ) from None
+
+
+def _unsafe(name: str) -> str | None:
+    """A crafted tree can hold names that would lead out of the root, and no checkout would."""
+    return "a name that git forbids" if name in (".", "..") or "/" in name else None
+
+
+def _line(output: bytes) -> str:
+    return output.decode(errors="surrogateescape").removesuffix("\n")
