@@ -1,1 +1,35 @@
-"""Cut code and text at its seams for language models."""
+"""Cut code and text at its seams for language models, then index, search and pack the pieces."""
+
+from importlib import import_module
+
+TYPE_CHECKING = False  # `typing` alone would take longer to import than the rest
+if TYPE_CHECKING:
+    from seamline.chunking.chunker import Chunker as Chunker
+    from seamline.chunking.chunker import chunk as chunk
+    from seamline.chunking.chunker import outline as outline
+    from seamline.errors import InputError as InputError
+    from seamline.errors import OptionError as OptionError
+    from seamline.errors import SeamlineError as SeamlineError
+    from seamline.records import Chunk as Chunk
+    from seamline.records import Notice as Notice
+    from seamline.records import Unit as Unit
+
+# The whole public interface. Each name is imported when it is first used.
+_PUBLIC = {
+    "chunking.chunker": ("Chunker", "chunk", "outline"),
+    "errors": ("InputError", "OptionError", "SeamlineError"),
+    "records": ("Chunk", "Notice", "Unit"),
+}
+_MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'seamline' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"seamline.{_MODULES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,105 @@
+"""Turns the fitter's spans into chunks, with their ids, lines, category, scope and names."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from seamline.chunking.fitter import Span
+from seamline.chunking.pieces import Enclosure, Piece, enclose
+from seamline.lines import LineCounter
+from seamline.records import Chunk, Source, Unit
+from seamline.sources import kind_of
+from seamline.structure.base import descend
+
+# Without a bound, the scopes of a deep nest would take quadratic space.
+_DEEPEST_SCOPE = 64
+_DEFINES_NOTHING = ("include", "comment", "misc", "text")
+
+
+def label(
+    source: Source, spans: Sequence[Span], id_path: str, project: str, wanted: frozenset[str]
+) -> list[Chunk]:
+    """`wanted` are the categories that a filter asked for; each chunk gets one of them."""
+    lines = LineCounter(source.text)
+    plain = "misc" if kind_of(source.language) == "code" else "text"
+    if wanted and plain not in wanted:
+        plain = min(wanted)
+    origin = f"{project}\0{id_path}\0".encode("utf-8", "surrogatepass")
+    occurrences: dict[str, int] = {}
+    chunks = []
+    for span in spans:
+        text = source.text[span.start : span.end]
+        occurrence = occurrences[text] = occurrences.get(text, 0) + 1
+        key = b"%b%d\0%b" % (origin, occurrence, text.encode("utf-8", "surrogatepass"))
+        main = _main_piece(span.pieces)
+        inside = main.inside
+        if main.unit and main.unit.category == "section" and len(span.pieces) == 1:
+            inside = enclose(main.unit, inside)  # a heading encloses its own text
+        chunks.append(
+            Chunk(
+                sha256(key).hexdigest()[:32],
+                source.path,
+                source.language,
+                text,
+                span.start,
+                span.end,
+                lines.line_at(span.start),
+                lines.line_at(span.end - 1),
+                span.tokens,
+                _category(main, wanted) or plain,
+                tuple([unit.name for unit in inside.scope(_DEEPEST_SCOPE)]) if inside else (),
+                _names(span.pieces),
+                span.context,
+            )
+        )
+    return chunks
+
+
+def _main_piece(pieces: Sequence[Piece]) -> Piece:
+    """A piece of the largest part: a whole unit, or what the chunk holds of an opened one."""
+    main, largest = pieces[0], 0
+    opened: Enclosure | None = None
+    part_start = main.start
+    for piece in pieces:
+        if piece.unit or piece.inside is not opened:
+            part_start = piece.start
+        opened = None if piece.unit else piece.inside
+        length = piece.end - part_start
+        if not piece.unit and (not opened or opened.unit.children):
+            # A frame only joins its child, unless it is a section's own text.
+            length = length if opened and opened.unit.category == "section" else 1
+        if length > largest:
+            main, largest = piece, length
+    return main
+
+
+def _category(piece: Piece, wanted: frozenset[str]) -> str:
+    link = Enclosure(piece.unit, piece.inside, None) if piece.unit else piece.inside
+    for _ in range(_DEEPEST_SCOPE):
+        if not link:
+            break
+        if not wanted or link.unit.category in wanted:
+            return link.unit.category
+        link = link.outer
+    return ""
+
+
+def _names(pieces: Sequence[Piece]) -> tuple[str, ...]:
+    units: list[Unit] = []
+    for piece in pieces:
+        link = piece.inside
+        if link and link.unit.start == piece.start:
+            begun = []
+            while link and link.unit.start == piece.start:
+                begun.append(link.unit)
+                link = link.outer
+            units.extend(reversed(begun))
+        if piece.unit:
+            units.append(piece.unit)
+            if piece.unit.children:
+                units.extend([unit for unit, _ in descend(piece.unit.children)])
+    return tuple({unit.name: None for unit in units if _defines(unit)})
+
+
+def _defines(unit: Unit) -> bool:
+    conditional = unit.children and unit.category == "directive"
+    return bool(unit.name) and unit.category not in _DEFINES_NOTHING and not conditional

@@ -1,0 +1,161 @@
+"""Runs a task over many inputs on all cores, in order, with bounded memory.
+
+Workers are plain child processes on pipes. Unlike `multiprocessing`, that needs no `__main__` guard
+in the caller, never forks a process that has threads, survives a worker's crash, and leaves nothing
+behind when the parent is killed.
+"""
+
+import contextlib
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from seamline.errors import OptionError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_BATCHES_AHEAD = 3
+_CHILD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
+
+
+class UnsendableTaskError(Exception):
+    """The task does not pickle, or a worker cannot import it."""
+
+
+class _CrashError(Exception):
+    pass
+
+
+def job_count(jobs: int | None) -> int:
+    """`jobs`, or else the cores that this process may use."""
+    if jobs is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        return len(affinity(0)) if affinity else os.cpu_count() or 1
+    if isinstance(jobs, bool) or not isinstance(jobs, int) or jobs < 1:
+        raise OptionError(f"jobs is {jobs!r}; give 1 or more, or leave it out to use all cores")
+    return jobs
+
+
+class _Worker:
+    def __init__(self, task: bytes) -> None:
+        self._task = task
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def ask(self, batch: list[Any]) -> Any:
+        fresh = self._process is None
+        process = self._process = self._process or subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **_CHILD_SETTINGS, "PYTHONPATH": os.pathsep.join(sys.path)},
+            # Ctrl-C is the parent's to handle.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(pickle.dumps(self._task) if fresh else b"")
+            process.stdin.write(pickle.dumps(batch))
+            process.stdin.flush()
+            return pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            self.close()
+            raise _CrashError from None
+
+    def kill(self) -> None:
+        if process := self._process:
+            process.kill()
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            process.kill()
+            with contextlib.suppress(OSError), process:
+                pass
+
+
+class Pool(Generic[Item, Result]):
+    """Up to `jobs` workers, each started when first needed. `crashed` stands in for a result."""
+
+    def __init__(
+        self, task: Callable[[Item], Result], jobs: int, crashed: Callable[[Item], Result]
+    ) -> None:
+        try:
+            packed = pickle.dumps(task)
+        except Exception as error:  # whatever a user's object raises
+            raise UnsendableTaskError(error) from None
+        self._crashed = crashed
+        self._closing = False
+        self._workers = [_Worker(packed) for _ in range(jobs)]
+        self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        try:
+            self._workers[0].ask([])
+        except (_CrashError, OSError):
+            raise UnsendableTaskError("a worker could not load it") from None
+        for worker in self._workers:
+            self._idle.put(worker)
+
+    def map(self, batches: Iterable[list[Item]]) -> Iterator[Result]:
+        """The results in order. The workers end when this iterator does."""
+        pending: deque[Future[list[Result]]] = deque()
+        threads = ThreadPoolExecutor(len(self._workers))
+        try:
+            for batch in batches:
+                pending.append(threads.submit(self._run, batch))
+                if len(pending) > _BATCHES_AHEAD * len(self._workers):
+                    yield from pending.popleft().result()
+            while pending:
+                yield from pending.popleft().result()
+        finally:
+            self._closing = True
+            for worker in self._workers:
+                worker.kill()
+            threads.shutdown(cancel_futures=True)
+            for worker in self._workers:
+                worker.close()
+
+    def _run(self, batch: list[Item]) -> list[Result]:
+        if self._closing:
+            return []
+        worker = self._idle.get()
+        try:
+            answer = worker.ask(batch)
+        except _CrashError:
+            answer = None
+        finally:
+            self._idle.put(worker)
+        if isinstance(answer, Exception):
+            raise answer
+        if answer is not None:
+            return list(answer)
+        if len(batch) == 1:
+            return [self._crashed(batch[0])]
+        return [result for item in batch for result in self._run([item])]
+
+
+def _serve() -> None:
+    requests, replies = sys.stdin.buffer, os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a task prints must not enter the replies
+    with contextlib.suppress(Exception):  # the parent sees the end of the pipe, and reports it
+        task = pickle.loads(pickle.load(requests))
+        while True:
+            batch = pickle.load(requests)
+            answer: object
+            try:
+                answer = [task(item) for item in batch]
+            except Exception as error:
+                answer = error
+            replies.write(pickle.dumps(answer))
+            replies.flush()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

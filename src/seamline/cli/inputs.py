@@ -1,0 +1,61 @@
+"""Runs a command's job over its PATH arguments, where `-` is standard input."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TypeVar
+
+from seamline.chunking.files import FileJob, attempt, map_files
+from seamline.chunking.workers import job_count
+from seamline.cli.progress import Progress, counted
+from seamline.sources import WalkOptions, check_language, from_stream, walk
+
+Result = TypeVar("Result")
+
+STANDARD_INPUT = "-"
+
+
+def over_inputs(
+    job: FileJob[Result],
+    paths: Sequence[str],
+    options: WalkOptions,
+    progress: Progress,
+    language: str | None,
+    jobs: int | None,
+) -> Iterator[Result]:
+    """The job's result for each input that could be read, in order."""
+    language, jobs = language and check_language(language), job_count(jobs)
+    # Every walk is set up first, so that a missing path is an error before any output.
+    walks = [
+        None if is_stream else walk(list(group), options, progress.notice)
+        for is_stream, group in groupby(paths, STANDARD_INPUT.__eq__)
+    ]
+    if STANDARD_INPUT not in paths:
+        progress.start_bar(lambda: sum(entry.size for entry in walk(paths, options, _unheard)))
+    for entries in walks:
+        if entries is None:
+            stream, notice = sys.stdin.buffer, progress.notice
+            source = from_stream(stream, STANDARD_INPUT, options, notice, language=language)
+            if source and (result := attempt(job, source, "", notice)) is not None:
+                yield result
+            continue
+        results = map_files(job, entries, options, progress.notice, language=language, jobs=jobs)
+        for entry, result in results:
+            progress.advance(entry.size)
+            if result is not None:
+                yield result
+
+
+def print_results(results: Iterator[tuple[int, str]], progress: Progress, noun: str) -> int:
+    """Write each file's text, then the summary with the sum of their counts. Gives the status."""
+    files = total = 0
+    with progress:
+        for count, text in results:
+            files, total = files + 1, total + count
+            progress.write(text)
+        progress.summarise(counted(files, "file"), counted(total, noun))
+    return progress.status
+
+
+def _unheard(notice: object) -> None:
+    """The walk that sizes the bar says nothing: the real one follows."""

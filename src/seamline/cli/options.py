@@ -1,0 +1,104 @@
+"""Flags that several commands share. They carry the Python names."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from seamline.sources import MAX_FILE_SIZE, WalkOptions
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
+
+
+class _ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    name = "bytes"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        match = re.fullmatch(r"(\d{1,15}) ?([kmg]?)(?:i?b)?", str(value).lower())
+        if not match:
+            self.fail(f"{value!r} is no size; give bytes, or a form such as 500K, 64M or 1G")
+        return int(match[1]) * _UNITS[match[2]]
+
+
+def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def apply(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply
+
+
+def given(flags: dict[str, Any]) -> dict[str, Any]:
+    """The flags that were set, so that the library's defaults are the only ones."""
+    return {name: value for name, value in flags.items() if value is not None and value != ()}
+
+
+def take_walk_options(flags: dict[str, Any]) -> WalkOptions:
+    """Remove the flags of `walk_options` from `flags`."""
+    return WalkOptions(
+        **given({name: flags.pop(name) for name in WalkOptions.__dataclass_fields__})
+    )
+
+
+paths_argument = click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False))
+format_option = click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "jsonl"]),
+    help="For people, or one JSON record a line.",
+)
+jobs_option = click.option("--jobs", "-j", type=int, help="Processes to use.  [default: all cores]")
+language_option = click.option("--language", help="Read every input as this language.")
+tokenizer_option = click.option(
+    "--tokenizer",
+    help="The unit of size: an OpenAI encoding or model, a Hugging Face name or tokenizer.json, "
+    "chars, bytes, lines or pre_bert.  [default: cl100k_base]",
+)
+engine_options = _together(
+    click.option(
+        "--engine", help="What finds the units: syntax, neural or llm.  [default: syntax]"
+    ),
+    click.option("--engine-model", metavar="DIR", help="Your own weights for --engine neural."),
+)
+category_options = _together(
+    click.option("--category", multiple=True, help="Keep only units of this category."),
+    click.option("--exclude-category", multiple=True, help="Drop units of this category."),
+)
+chunk_options = _together(
+    click.option(
+        "--strategy",
+        help="auto, syntax, units, prose, semantic, fixed, code_bytes or code_pre_bert.  "
+        "[default: auto]",
+    ),
+    click.option("--size", type=int, help="Most tokens in a chunk.  [default: 512]"),
+    click.option("--overlap", help="Tokens repeated from the chunk before, or a share: 10%."),
+    tokenizer_option,
+    engine_options,
+    click.option(
+        "--context/--no-context",
+        default=None,
+        help="Give each chunk its path and enclosing heads, within the size.",
+    ),
+    category_options,
+)
+pattern_options = _together(
+    click.option("--include", multiple=True, metavar="GLOB", help="Take only matching files."),
+    click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out matching paths."),
+)
+walk_options = _together(
+    pattern_options,
+    click.option("--hidden", is_flag=True, default=None, help="Take hidden files too."),
+    click.option("--no-ignore", is_flag=True, default=None, help="Disregard ignore files."),
+    click.option(
+        "--max-file-size",
+        type=_ByteCount(),
+        help=f"Refuse larger files.  [default: {MAX_FILE_SIZE >> 20}M]",
+    ),
+)
+verbose_option = click.option(
+    "--verbose", "-v", is_flag=True, help="Name every skipped file, hidden and ignored ones too."
+)

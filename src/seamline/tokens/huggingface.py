@@ -1,0 +1,34 @@
+"""Hugging Face tokenizers, from a `tokenizer.json` or by a model's name."""
+
+import re
+from array import array
+from pathlib import Path
+
+import tokenizers
+
+from seamline.tokens.ruler import MarkedRuler, Ruler
+from seamline.tokens.tokenizer import Tokenizer, blocks
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class HuggingFace(Tokenizer):
+    def __init__(self, file: Path) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        # Saved padding or truncation would give every text the same count.
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
+        self._tokenizer.encode_special_tokens = True
+        if getattr(self._tokenizer.model, "dropout", None):
+            self._tokenizer.model.dropout = None  # it makes counts random
+        self._added = self.count("")
+
+    def count(self, text: str) -> int:
+        return len(self._tokenizer.encode(_SURROGATE.sub("\ufffd", text)))
+
+    def ruler(self, text: str) -> Ruler:
+        starts = array("q")
+        for offset, block in blocks(_SURROGATE.sub("\ufffd", text)):
+            spans = self._tokenizer.encode(block, add_special_tokens=False).offsets
+            starts.extend(sorted(offset + start for start, _ in spans))
+        return MarkedRuler(text, self.count, starts, overhead=self._added)
