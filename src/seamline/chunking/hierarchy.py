@@ -1,0 +1,3 @@
+"""A file at three levels."""
+
+from seamline.chunking.regions import group_regions as group_regions

@@ -1,0 +1,117 @@
+"""Extractive summaries: signatures and the first sentences of their comments, within a size."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from seamline.records import Chunk, Unit
+from seamline.structure import prose
+from seamline.structure.heads import head, lead_comment
+from seamline.tokens import Ruler
+
+Count = Callable[[str], int]
+
+SUMMARY_TOKENS = 256
+_LONGEST_SENTENCE = 200
+_PROSE = ("section", "text")
+
+
+class Entry(NamedTuple):
+    """One line of a summary. `name` stands in for `head` when there is little room."""
+
+    name: str
+    head: str
+    comment: str
+
+
+def summarise_leaves(leaves: Sequence[Chunk], count: Count, limit: int = SUMMARY_TOKENS) -> str:
+    """A region's text: its leaves joined if they fit in `limit`, or else their summary.
+
+    It reads the chunks alone, with no parse, so a store can do it for the hits of a search.
+    """
+    whole = text_within(leaves, count, limit)
+    if whole is not None:
+        return whole
+    return render([entry for leaf in leaves for entry in leaf_entries(leaf)], count, limit)
+
+
+def text_within(leaves: Sequence[Chunk], count: Count, limit: int) -> str | None:
+    """The leaves' text, with any overlap once, or None if that is over `limit`."""
+    text = joined(leaves)
+    return text if Ruler(text, count).fits(0, len(text), limit) else None
+
+
+def joined(leaves: Sequence[Chunk]) -> str:
+    ends = [0, *(leaf.end for leaf in leaves)]
+    parts = (leaf.text[max(end - leaf.start, 0) :] for leaf, end in zip(leaves, ends, strict=False))
+    return "".join(parts)
+
+
+def leaf_entries(leaf: Chunk) -> list[Entry]:
+    """What a chunk opens with, then the names that it defines further down."""
+    first = unit_entry(leaf.text, Unit(0, len(leaf.text), 1, 1, leaf.category))
+    names = [name for name in leaf.names if name.rpartition("::")[2] not in first.head]
+    if leaf.category not in _PROSE and leaf.scope and not leaf.names:
+        return [Entry(leaf.scope[-1], leaf.scope[-1], "")]  # the middle of a long unit
+    named = next((name for name in leaf.names if name not in names), first.name)
+    return [first._replace(name=named), *(Entry(name, name, "") for name in names)]
+
+
+def unit_entry(text: str, unit: Unit) -> Entry:
+    if unit.category not in _PROSE:
+        comment = first_sentence(lead_comment(text, unit))
+        return Entry(unit.name, head(text, unit), comment)
+    body = text[unit.start : min(unit.end, unit.start + 10 * _LONGEST_SENTENCE)].lstrip()
+    if unit.category == "text" or not (unit.name or body.startswith("#")):
+        return Entry("", first_sentence(body), "")
+    heading = head(text, unit)
+    below = body.partition(heading)[2].lstrip("=-~^*+ \t\r\n")
+    return Entry(unit.name, heading, "" if below.startswith("#") else first_sentence(below))
+
+
+def first_sentence(text: str) -> str:
+    text = text.lstrip()[: 2 * _LONGEST_SENTENCE]
+    ends = (*prose.sentences(text, 0, len(text))[:1], *prose.paragraphs(text, 0, len(text))[:1])
+    sentence = " ".join(text[: min(ends, default=len(text))].split())
+    if len(sentence) > _LONGEST_SENTENCE:
+        sentence = sentence[:_LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
+    return sentence
+
+
+def render(entries: Sequence[Entry], count: Count, limit: int) -> str:
+    """The fullest form that fits: with comments, heads alone, names alone, or a spread of those."""
+    forms: list[Iterable[str]] = [
+        (" — ".join(filter(None, (entry.head, entry.comment))) for entry in entries),
+        (entry.head or entry.comment for entry in entries),
+        (entry.name or entry.head or entry.comment for entry in entries),
+    ]
+    lines: list[str] = []
+    for form in forms:
+        lines = list(dict.fromkeys(filter(None, form)))
+        text = "\n".join(lines)
+        if Ruler(text, count).fits(0, len(text), limit):
+            return text
+    return _spread(lines, count, limit)
+
+
+def _spread(lines: list[str], count: Count, limit: int) -> str:
+    """Lines from all over, so that the end of a long region is not left out."""
+    kept = min(len(lines), limit)
+    while kept > 1:
+        text = "\n".join(lines[place * len(lines) // kept] for place in range(kept))
+        size = count(text)
+        if size <= limit:
+            return text
+        kept = min(kept - 1, kept * limit // size)
+    return clipped(lines[0], count, limit) if lines else ""
+
+
+def clipped(text: str, count: Count, limit: int) -> str:
+    """The start of `text` within `limit`, ending at a word where one fits."""
+    ruler = Ruler(text, count)
+    if ruler.fits(0, len(text), limit):
+        return text
+    end = ruler.reach(0, limit)
+    start = text[: max(text.rfind(" ", 0, end + 1), 0) or end].rstrip()
+    while start and count(start) > limit:
+        start = start[:-1]
+    return start
