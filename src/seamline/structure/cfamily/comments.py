@@ -1,0 +1,66 @@
+"""Judge from its words whether a comment describes the item below it."""
+
+import re
+
+from seamline.structure.cfamily.items import Item
+
+_LICENCE = re.compile(
+    r"copyright\b.{0,40}(?:\d{4}|\(c\)|©)|\(c\) ?\d{4}|spdx-|all rights reserved|licensed under"
+    r"|permission is hereby|free software|redistribution and use|public domain|[@\\]file\b"
+)
+_ABOUT_THE_FILE = re.compile(
+    r"licen[cs]e|copyright|\bauthor|this (?:file|header|module|program)|generated"
+    r"|\w\.(?:[chm]|cc|cs|[ch]pp)\b"
+)
+_RULE = re.compile(r"[-=*#~_/+]{8}|[-=]{3} |\*{3} ")
+_HEADING = re.compile(r"[@\\](?:[{}]|name\b|(?:def|addto)group\b|section\b|page\b)|MARK:|[{}]{3}")
+_NOTE = re.compile(r"\W*+(?:TODO|FIXME|XXX|NOLINT|clang-format|end\b|End\b)")
+_DOCUMENTATION = re.compile(r"/\*[*!](?![*/])|//[/!](?!/)")
+_PROSE_WORD = re.compile(r"[^\W\d_]{2,}+")
+_CODE_LINE = re.compile(
+    r"#\s*+(?:include|import|define|undef|if|ifdef|ifndef|endif|pragma)\b.*|\[\w.*\]"
+    r"|.*[;{}](?:\s*+//.*)?"
+)
+_HEAD_LINE = re.compile(r"(?:[\w:<>*&~]++[ \t*&]*+){1,6}+\(.*[),]|template\s*+<.*")
+_SENTENCE = re.compile(r"(?:[A-Za-z']++,? ){6}|[@\\][{}]|[{}]{3}")
+_ENOUGH = 4000  # characters; what a comment is shows early
+
+
+def stands_alone(comment: str) -> bool:
+    """Whether it is a licence or commented-out code, which describe nothing that they touch."""
+    return _is_code(comment) or _LICENCE.search(comment[:300].lower()) is not None
+
+
+def describes_the_file(comment: str, below: Item) -> bool:
+    """Whether a comment that opens a file is about the file and not about its first item."""
+    if below.category in ("include", "directive", "namespace", "misc"):
+        return True
+    text = comment[:_ENOUGH].lower()
+    return _ABOUT_THE_FILE.search(text) is not None
+
+
+def reaches_across_blank(comment: str, below: Item, heads_a_run: bool) -> bool:
+    """Whether it describes `below` in spite of a blank line, rather than heading a section."""
+    text = comment[:_ENOUGH]
+    if below.category == "include" or _HEADING.search(text) or _NOTE.match(text):
+        return False
+    words = len(_PROSE_WORD.findall(text))
+    name = below.name.rpartition("::")[2]
+    is_named = len(name) > 3 and not name.islower() or "_" in name
+    if is_named and name in text and not heads_a_run:
+        return words > 3 or not _RULE.search(text)
+    if heads_a_run or _RULE.search(text):
+        return False
+    return words >= (2 if _DOCUMENTATION.match(text) else 6)
+
+
+def _is_code(comment: str) -> bool:
+    if _DOCUMENTATION.match(comment):
+        return False
+    body = comment.removesuffix("*/").strip("/* \t\r\n")
+    if not body or (body[-1] not in ";{}]" and body[0] != "#"):
+        return False
+    first = body[:200].partition("\n")[0].strip()
+    last = body[-200:].rpartition("\n")[2].strip("/ \t")
+    opens_as_code = _CODE_LINE.fullmatch(first) or _HEAD_LINE.fullmatch(first)
+    return bool(opens_as_code and _CODE_LINE.fullmatch(last) and not _SENTENCE.search(first))

@@ -1,0 +1,214 @@
+"""Find where one declaration ends, jumping over its bodies and over other `#if` branches."""
+
+import re
+from dataclasses import dataclass
+
+from seamline.structure.cfamily import naming
+from seamline.structure.cfamily.braces import pair_braces
+from seamline.structure.cfamily.classifying import (
+    Brace,
+    Head,
+    classify_bodiless,
+    classify_braced,
+    classify_tail,
+)
+from seamline.structure.cfamily.directives import Directive
+from seamline.structure.cfamily.lexing import LINE_REST, NAME, PARENS, Lexed, nested, skip
+from seamline.structure.cfamily.macros import closing_macro_end
+from seamline.structure.cfamily.words import is_macro
+
+_OBJC_BLOCK = r"@(?:interface|implementation|protocol(?!\s*+\()|end)\b"
+_UP_TO_STOP = re.compile(rf"(?:[^;{{}}#@(]++|{PARENS}|\(|(?!{_OBJC_BLOCK})@)*+")
+_OBJC_HEAD = re.compile(
+    rf"@(interface|implementation|protocol)\s*+"
+    rf"({NAME}(?:\s*+(?:{nested('<', '>', 3)}|{PARENS}|:\s*+{NAME}))*+)"
+)
+_FORWARD = re.compile(r"\s*+[;,]")
+_BRACE_NEXT = re.compile(r"\s*+\{")
+_SEMICOLON = re.compile(r"[ \t]*+;")
+_ANOTHER_INITIALISER = re.compile(r"\s*+(?:\.\.\.\s*+)?[,{]|[\s#]*+[,{]")
+_HANDLER = re.compile(rf"\s*+catch\s*+{PARENS}\s*+(?=\{{)")
+_DEFAULT_VALUE = re.compile(r"\s*+=")
+_DECLARATORS = re.compile(
+    rf"{LINE_REST}[^\s}}]|\s*+(?:[;*]|(?:(?:[A-Z_]++\b(?:{PARENS})?|const\b)\s*+){{0,3}}"
+    rf"(?:{NAME}\s*+(?:[;,=\[]|__|\(\()|;))"
+)
+_OLD_PARAMETERS = re.compile(rf"\(\s*+({NAME}(?:\s*+,\s*+{NAME})*+)\s*+\)\s*+(?=\w)")
+OLD_DECLARATIONS = re.compile(r"(?:[^;{}#=]{1,400}+;){0,30}+\s*+(?=\{)")
+_LINE_START = re.compile(r"\n[ \t]*+(?=[^\s#])(?!\w++[ \t]*+:(?!:))")
+
+
+@dataclass(slots=True)
+class Statement:
+    """A declaration. For a container, `head` is set and `end` is only the end of its head."""
+
+    category: str
+    name: str
+    end: int
+    has_body: bool = False
+    head: Head | None = None
+    closer: int | None = None
+
+
+class StatementReader:
+    """Reads declarations from one text. No head is read past the `wall` that the caller sets."""
+
+    def __init__(self, lexed: Lexed, directives: dict[int, Directive]) -> None:
+        self._lexed = lexed
+        self._code = lexed.code
+        self._directives = directives
+        self._closers = pair_braces(lexed, directives)
+
+    def read(self, start: int, wall: int, branch_end: int, owner: str) -> Statement:
+        """The declaration at `start`, which is in the type `owner` if that is not ""."""
+        code, csharp = self._code, self._lexed.csharp
+        head, stop = self._up_to_stop(start, wall)
+        character = code[stop] if stop < wall else ""
+        if character == "@" and (objc := self._objc_container(stop)):
+            return objc
+        if character == "@" and stop == start:  # a forward declaration of protocols
+            head, stop = self._up_to_stop(start + 1, wall)
+            head, character = "@" + head, code[stop] if stop < wall else ""
+        if character == ";":
+            brace = self._brace_after_semicolon(head, stop)
+            if brace is None:
+                return self._bodiless(head, stop + 1, owner)
+            head, stop = (head if head[0] in "-+" else head[: head.index(")") + 1]), brace
+        elif character != "{":
+            end = self._lexed.code_end(start, min(stop, branch_end))
+            return Statement("misc", "", max(end, start + 1))
+        found = classify_braced(head, owner, csharp)
+        if found.brace is Brace.STATEMENTS:
+            return self._function(found, start, stop, wall, branch_end)
+        if found.brace is Brace.VALUES:
+            return self._initialised(found, start, stop, wall, branch_end)
+        closer = self._closers.get(stop)
+        if found.brace is Brace.ENUMERATORS or self._is_plain_struct(found, stop, closer):
+            return self.finish_type(found, self._body_end(start, stop, branch_end), wall)
+        return Statement(found.category, found.name, stop + 1, True, found, closer)
+
+    def finish_type(self, head: Head, offset: int, wall: int) -> Statement:
+        """Read on from a container's or type's `}` through any declarators to the `;`."""
+        code = self._code
+        if self._lexed.csharp or head.brace is Brace.DECLARATIONS:
+            return Statement(head.category, head.name, skip(_SEMICOLON, code, offset), True)
+        if not _DECLARATORS.match(code, offset, wall):
+            return Statement(head.category, head.name, offset, True)
+        tail, _ = self._up_to_stop(offset, wall)
+        return Statement(*classify_tail(head, tail), self._past_semicolon(offset, wall), True)
+
+    def _up_to_stop(self, start: int, wall: int) -> tuple[str, int]:
+        """The code up to a `;`, brace or Objective-C keyword, taking one branch of each `#if`."""
+        code = self._code
+        pieces = []
+        while start < wall:
+            match = _UP_TO_STOP.match(code, start, wall)
+            assert match
+            pieces.append(match[0])
+            start = match.end()
+            if start == wall or code[start] != "#":
+                break
+            directive = self._directives.get(start)
+            if directive is None:
+                start += 1
+            elif directive.is_dead and directive.role == "open":
+                following = self._directives.get(directive.branch_end)
+                start = following.end if following else wall
+            elif directive.block and directive.role == "branch":
+                start = directive.block.end
+            else:
+                start = directive.end
+        return " ".join(pieces), min(start, wall)
+
+    def _bodiless(self, head: str, end: int, owner: str) -> Statement:
+        csharp = self._lexed.csharp
+        if csharp and head.startswith("namespace") and head[9:10].isspace():
+            found = classify_braced(head, owner, csharp)
+            return Statement(found.category, found.name, end, True, found)
+        return Statement(*classify_bodiless(head, owner, csharp), end)
+
+    def _brace_after_semicolon(self, head: str, semicolon: int) -> int | None:
+        """The `{` of a K&R function, or of an Objective-C method with a `;` after its head."""
+        if head.startswith(("-", "+")):
+            brace = _BRACE_NEXT.match(self._code, semicolon + 1)
+            return brace.end() - 1 if brace else None
+        parameters = _OLD_PARAMETERS.search(head)
+        if parameters is None or self._lexed.csharp:
+            return None
+        declared = re.findall(NAME, head[parameters.end() :])
+        if set(re.findall(NAME, parameters[1])).isdisjoint(declared):
+            return None
+        rest = OLD_DECLARATIONS.match(self._code, semicolon + 1)
+        return rest.end() if rest else None
+
+    def _function(self, head: Head, start: int, brace: int, wall: int, limit: int) -> Statement:
+        code = self._code
+        end = self._body_end(start, brace, limit)
+        if ":" in head.words or "requires" in head.words:
+            while _ANOTHER_INITIALISER.match(code, end, wall):  # those braces were not the body
+                _, brace = self._up_to_stop(end, wall)
+                if brace == wall or code[brace] != "{":
+                    break
+                end = self._body_end(start, brace, limit)
+        if self._lexed.csharp:
+            if _DEFAULT_VALUE.match(code, end, wall):
+                end = self._past_semicolon(end, wall)
+        elif "try" in head.words:
+            while handler := _HANDLER.match(code, end):
+                end = self._body_end(start, handler.end(), limit)
+        elif head.words and is_macro(head.words[0]):
+            end = closing_macro_end(code, end)
+        return Statement(head.category, head.name, skip(_SEMICOLON, code, end), True)
+
+    def _initialised(self, head: Head, start: int, brace: int, wall: int, limit: int) -> Statement:
+        code = self._code
+        close = self._body_end(start, brace, limit)
+        goes_on = brace in self._closers and _DECLARATORS.match(code, close, wall)
+        if head.words[-1] not in ("=", "=>") and not goes_on:
+            return Statement("function", head.name, close, True)  # a head made of macros
+        is_table = any(word[0] == "[" for word in head.words)
+        has_body = is_table or code.find("\n", brace, close) >= 0
+        has_body = has_body or (head.words[-1] == "=" and code.find(",", brace, close) >= 0)
+        end = self._past_semicolon(close, wall) if goes_on or self._lexed.csharp else close
+        return Statement(head.category, head.name, end, has_body)
+
+    def _past_semicolon(self, offset: int, wall: int) -> int:
+        """Past the `;` that ends a declaration, or as far as it goes if that is missing."""
+        while True:
+            _, stop = self._up_to_stop(offset, wall)
+            if stop < wall and self._code[stop] == ";":
+                return stop + 1
+            if stop >= wall or stop not in self._closers:
+                return self._lexed.code_end(offset, stop)
+            offset = self._closers[stop] + 1
+
+    def _body_end(self, start: int, brace: int, limit: int) -> int:
+        """Past the `}`. If that is missing, the body is what is indented more than its head."""
+        closer = self._closers.get(brace)
+        if closer is not None:
+            return closer + 1
+        lexed = self._lexed
+        indent = lexed.indent_at(start)
+        end = limit if limit > brace else len(self._code)
+        for line in _LINE_START.finditer(self._code, brace, end):
+            if lexed.indent_at(line.end()) <= indent:
+                end = line.start()
+                break
+        return lexed.code_end(brace, end)
+
+    def _is_plain_struct(self, head: Head, brace: int, closer: int | None) -> bool:
+        """A short cut: without a bracket there is no method, so the fields need not be read."""
+        if head.brace is not Brace.FIELDS or closer is None or self._lexed.csharp:
+            return False
+        return self._code.find("(", brace, min(closer, brace + 5000)) < 0 and closer < brace + 5000
+
+    def _objc_container(self, offset: int) -> Statement | None:
+        code = self._code
+        match = _OBJC_HEAD.match(code, offset)
+        if match is None or (match[1] == "protocol" and _FORWARD.match(code, match.end())):
+            return None
+        end = match.end()
+        if variables := _BRACE_NEXT.match(code, end):
+            end = self._body_end(offset, variables.end() - 1, len(code))
+        head = Head(match[1], naming.objc_class_name(match[2]), Brace.MEMBERS, ["@"])
+        return Statement(head.category, head.name, skip(_SEMICOLON, code, end), True, head)
