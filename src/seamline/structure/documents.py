@@ -9,9 +9,10 @@ from seamline.records import Unit
 from seamline.structure import indentation
 from seamline.structure.base import Structure
 from seamline.structure.grouping import one_line, trim_end, trim_start
+from seamline.structure.ranking import WEAKEST, RankedSeams
 
 BLOCK = 0  # the rank of the strongest seam
-ROW = 1000  # and of the weakest
+ROW = WEAKEST
 _MAX_INDENT = 64
 _FIRST = itemgetter(0)
 
@@ -26,7 +27,7 @@ class Layout:
     """What a reader found in a document. Each list is in order."""
 
     headings: list[tuple[int, int, str]] = field(default_factory=list)  # start, level, title
-    seams: list[tuple[int, int]] = field(default_factory=list)  # offset, rank
+    seams: RankedSeams = field(default_factory=RankedSeams)
     tables: list[tuple[int, int, int]] = field(default_factory=list)  # start, first row, end
     listings: list[tuple[int, int]] = field(default_factory=list)  # start and end of code
 
@@ -42,13 +43,8 @@ class Document(Structure):
 
     def seams(self, start: int, end: int) -> Sequence[int]:
         start = trim_start(self._text, start, end)
-        ranked = self._layout.seams
-        inside = ranked[
-            bisect_right(ranked, start, key=_FIRST) : bisect_left(ranked, end, key=_FIRST)
-        ]
-        if inside:
-            strongest = min(rank for _, rank in inside)
-            return [offset for offset, rank in inside if rank == strongest]
+        if seams := self._layout.seams.strongest(start, end):
+            return seams
         listings = self._layout.listings
         index = bisect_left(listings, end, key=_FIRST) - 1
         if index < 0 or listings[index][1] <= start:

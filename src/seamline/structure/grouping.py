@@ -5,10 +5,11 @@ every grammar and for the readers that work by indentation.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from seamline.records import Unit
+from seamline.structure.base import Structure
 
 SOLID = 0  # has a body, so it is a unit of its own
 LOOSE = 1  # has none, so it joins a run of its category
@@ -20,17 +21,29 @@ FRAME = 5  # part of the container itself, such as `else:`
 MAX_NAME = 200
 _SHORT_ITEM = 80  # up to this length, an item joins the definition whose line it shares
 _COMMENT_SAMPLE = 2000
+_MAX_INDENT = 400
 
 # start, end, category, name, role, and what `OpenBody` needs to open it (None for a leaf)
 Item = tuple[int, int, str, str, int, Any]
-# A container's items, the end of its head and the start of its closing.
-Body = tuple[Iterable[Item], int, int]
+Body = tuple[Iterable[Item], int]  # a container's items, and the end of its head
 OpenBody = Callable[[Any], Body]
 _Span = list[Any]  # an Item that can grow
 
 _SPACE = re.compile(r"\s*")
+_LONG_LINE = re.compile(r"^.{500}.*+\n?", re.M)
 _FILE_HEADER = re.compile(r"\A#!|copyright|licen[cs]e|coding[:=]|frozen_string_literal", re.I)
 _DOC_COMMENT = re.compile(r"/\*\*[^*]|///[^/]|-- \||---[^-]")
+
+
+class Outline(Structure):
+    """Units, with a function that finds their seams."""
+
+    def __init__(self, units: Sequence[Unit], seams: Callable[[int, int], Sequence[int]]) -> None:
+        super().__init__(units)
+        self._seams = seams
+
+    def seams(self, start: int, end: int) -> Sequence[int]:
+        return self._seams(start, end)
 
 
 def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = None) -> list[Unit]:
@@ -55,10 +68,10 @@ def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = N
             end = find("\n", end, limit) + 1 or (limit if limit == len(text) or not stack else end)
             line += count("\n", offset, start)
             if body is not None and open_body is not None:
-                members, floor, closing = open_body(body)
+                members, floor = open_body(body)
                 stack.append((pending, units, [start, end, category, name], line))
-                inner = _group(text, members, floor, closing, framed=True)
-                pending, units, offset = _with_limits(inner, min(closing, end)), [], start
+                inner = _group(text, members, floor, end, framed=True)
+                pending, units, offset = _with_limits(inner, end), [], start
                 break
             first_line = line
             offset, floor = end - 1, end
@@ -89,6 +102,21 @@ def trim_start(text: str, start: int, end: int) -> int:
     """`start`, moved on over whitespace but not past `end`."""
     space = _SPACE.match(text, start, end)
     return space.end() if space else start
+
+
+def start_of_line(text: str, offset: int) -> int:
+    """The start of the line if `offset` is its first character, else -1."""
+    start = text.rfind("\n", max(0, offset - _MAX_INDENT), offset) + 1
+    if not start and offset > _MAX_INDENT:
+        return -1
+    return start if start == offset or text[start:offset].isspace() else -1
+
+
+def long_line_seams(text: str, start: int, end: int) -> list[int]:
+    """Seams around each minified line, so that it is asked about by itself."""
+    first = trim_start(text, start, end)
+    edges = {edge for line in _LONG_LINE.finditer(text, start, end) for edge in line.span()}
+    return sorted(edge for edge in edges if first < edge < end)
 
 
 def one_line(text: str) -> str:

@@ -1,15 +1,16 @@
 """Code without a grammar, cut by indentation and blank lines. Names are a best effort."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from seamline.lines import with_newlines
 from seamline.records import Source
 from seamline.structure.base import Structure
-from seamline.structure.grouping import COMMENT, LOOSE, PREFIX, SOLID, Body, Item, build_units
+from seamline.structure.grouping import COMMENT, LOOSE, PREFIX, SOLID, Item, Outline, build_units
 from seamline.structure.guessing import CONTAINERS, guess
 
 _MAX_DEPTH = 32  # each level reads its lines again
+_MAX_INDENT = 128  # deeper seams are of one level, for the same reason
 _CODE = -1
 _CONTINUATION = -2
 
@@ -34,21 +35,12 @@ _MAX_BLOCK = 100_000  # a comment or string not closed within this many characte
 _ROLES = {"block": COMMENT, "comment": COMMENT, "prefix": PREFIX, "continuation": _CONTINUATION}
 
 
-class IndentedStructure(Structure):
-    """Units with seams by indentation."""
-
-    def __init__(self, text: str, items: Iterator[Item]) -> None:
-        super().__init__(build_units(text, items, lambda body: open_block(text, body)))
-        self._text = text
-
-    def seams(self, start: int, end: int) -> Sequence[int]:
-        return seams(self._text, start, end)
-
-
 def parse(source: Source) -> Structure:
     """The structure of any code, from its layout alone."""
     text = with_newlines(source.text)
-    return IndentedStructure(text, items(text, 0, len(text), source.language))
+    top = items(text, 0, len(text), source.language)
+    units = build_units(text, top, lambda body: (items(text, *body), body[0] - 1))
+    return Outline(units, lambda start, end: seams(text, start, end))
 
 
 def items(text: str, start: int, end: int, language: str, depth: int = 0) -> Iterator[Item]:
@@ -64,12 +56,6 @@ def items(text: str, start: int, end: int, language: str, depth: int = 0) -> Ite
         held = item
     if held:
         yield held
-
-
-def open_block(text: str, body: tuple[int, int, str, int]) -> Body:
-    """Open a container that `items` reported."""
-    start, end, language, depth = body
-    return items(text, start, end, language, depth), start - 1, end
 
 
 def seams(text: str, start: int, end: int) -> list[int]:
@@ -89,7 +75,7 @@ def seams(text: str, start: int, end: int) -> list[int]:
             continue
         indent = first - line_start
         if role == _CODE and indent <= above:
-            rank = (indent, lead_touches)
+            rank = (min(indent, _MAX_INDENT), lead_touches)
             if rank < best_rank:
                 best, best_rank = [], rank
             if rank == best_rank:

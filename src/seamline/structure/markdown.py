@@ -89,7 +89,7 @@ class _Reader:
             if self._block != "quote":
                 self._open(start, indent, "quote")
             elif not text[first:end].strip("> \t\r\n"):
-                self._layout.seams.append((end, ROW))
+                self._layout.seams.add(end, ROW)
         else:
             self._open(start, indent, "")
         return end
@@ -100,7 +100,7 @@ class _Reader:
             table_start, first_row, _ = self._layout.tables[-1]
             self._layout.tables[-1] = table_start, first_row, end
             if start > first_row:
-                self._layout.seams.append((start, ROW))
+                self._layout.seams.add(start, ROW)
         elif text.find("|", start, end) >= 0 and (rule := _TABLE_RULE.match(text, end)):
             if "|" in rule[0]:
                 self._open(start, indent, "table")
@@ -122,11 +122,8 @@ class _Reader:
 
     def _open(self, start: int, indent: int, block: str, *, item: bool = False) -> None:
         nested = self._in_list and (item or indent > 1)
-        seams = self._layout.seams
         if not self._after_heading:
-            if seams and seams[-1][0] == start:
-                seams.pop()
-            seams.append((start, nested_rank(indent, item=item) if nested else BLOCK))
+            self._layout.seams.add(start, nested_rank(indent, item=item) if nested else BLOCK)
         self._block, self._block_start = block, start
         self._in_list, self._after_heading = nested or item, False
 

@@ -1,0 +1,1 @@
+"""Data and markup, each read by a short scanner that stays linear on any input."""

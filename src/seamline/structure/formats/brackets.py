@@ -1,0 +1,71 @@
+"""Splitting at separators outside strings, comments and brackets."""
+
+import re
+from collections.abc import Iterator
+
+from seamline.structure import indentation
+from seamline.structure.grouping import long_line_seams, trim_end, trim_start
+
+_MAX_DEPTH = 32  # each level is scanned again, so deeper nests get no seams
+
+
+class Splitter:
+    """`skip` matches a string or comment, to the end if it is unclosed, or a character of `marks`."""
+
+    def __init__(self, skip: str, marks: str, separator: str, comment: str) -> None:
+        def tokens(stops: str) -> re.Pattern[str]:
+            return re.compile(
+                rf"(?:[^{marks}{stops}()\[\]{{}}]++|{skip})*+"
+                rf"(?:([(\[{{])|([)\]}}])|({separator}(?:[ \t]*+(?:{comment}))?)|\Z)"
+            )
+
+        self._outer = tokens(separator)
+        self._inner = tokens("")
+
+    def members(
+        self, text: str, start: int, end: int, *, blocks: bool
+    ) -> Iterator[tuple[int, int]]:
+        """Each member up to the first unmatched closer. With `blocks`, a `}` ends one too."""
+        depth, offset = 0, start
+        while token := (self._inner if depth else self._outer).match(text, offset, end):
+            offset = token.end()
+            if token.lastindex == 1:
+                depth += 1
+            elif token.lastindex is None or (token.lastindex == 2 and not depth):
+                stop = token.start(2) if token.lastindex else end
+                if (start := trim_start(text, start, stop)) < stop:
+                    yield start, stop
+                return
+            else:
+                depth -= token.lastindex == 2
+                if not depth and (token.lastindex == 3 or (blocks and token[2] == "}")):
+                    yield trim_start(text, start, offset), offset
+                    start = offset
+
+    def seams(self, text: str, start: int, end: int, *, blocks: bool) -> list[int]:
+        """The starts of the outermost members. They fall inside a line only if it is all one."""
+        whole_start, start = start, trim_start(text, start, end)
+        end = trim_end(text, start, end)
+        inline = text.find("\n", start, end) < 0
+        best: list[int] = []
+        depth, best_depth = 0, _MAX_DEPTH
+        offset = start
+        while depth < _MAX_DEPTH:
+            token = (self._inner if depth > best_depth else self._outer).match(text, offset, end)
+            if not token or not token.lastindex:
+                break
+            offset = token.end()
+            depth += (token.lastindex == 1) - (token.lastindex == 2)
+            if depth > best_depth or not (token.lastindex == 3 or (blocks and token[2] == "}")):
+                continue
+            following = trim_start(text, offset, end)
+            seam = offset if inline else text.rfind("\n", offset, following) + 1
+            if seam and following < end and text[following] not in ")]}":
+                if depth < best_depth:
+                    best, best_depth = [], depth
+                best.append(seam)
+        else:
+            best = []
+        if best or inline:
+            return best
+        return long_line_seams(text, whole_start, end) or indentation.seams(text, whole_start, end)

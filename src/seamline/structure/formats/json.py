@@ -1,0 +1,55 @@
+"""JSON by key, with comments, trailing commas and one value a line allowed."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from seamline.lines import with_newlines
+from seamline.records import Source
+from seamline.structure.base import Structure
+from seamline.structure.formats.brackets import Splitter
+from seamline.structure.formats.limits import LONG_VALUE, MAX_DEPTH, Budget
+from seamline.structure.grouping import LOOSE, SOLID, Body, Item, Outline, build_units, one_line
+
+_STRING = r""""(?:[^"\\\n]++|\\.?)*+"?|'(?:[^'\\\n]++|\\.?)*+'?"""
+_COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
+_SPLITTER = Splitter(f"{_STRING}|{_COMMENT}|/", "\"'/", ",", "//.*")
+_MEMBER = re.compile(rf"(?:\s++|{_COMMENT})*+(?:(?>({_STRING}|[\w$]++))\s*+:\s*+)?([\[{{])?")
+
+
+def parse(source: Source) -> Structure:
+    """A section for each key, nested as the keys are."""
+    text = with_newlines(source.text)
+    budget = Budget()
+    root = _MEMBER.match(text)
+    values = list(islice(_SPLITTER.members(text, 0, len(text), blocks=True), 2))
+    is_stream = len(values) > 1 and text.startswith(("{", "["), values[1][0])
+    start = root.end() if root and not is_stream else 0
+    is_minified = text.find("\n", start, len(text) - 2) < 0
+
+    def items(start: int, end: int, depth: int) -> Iterator[Item]:
+        edge = start
+        for first, last in _SPLITTER.members(text, start, end, blocks=is_stream and not depth):
+            member = _MEMBER.match(text, first, last)
+            assert member is not None
+            is_large = last - first > LONG_VALUE or text.find("\n", member.end(), last - 1) >= 0
+            opens = member[2] and is_large and depth < MAX_DEPTH
+            alone = is_minified or text.find("\n", edge, first) >= 0
+            role = SOLID if opens or (member[1] and alone) else LOOSE
+            name = one_line((member[1] or "").strip("\"'"))
+            edge = last
+            yield (
+                first,
+                last,
+                "section",
+                name,
+                role,
+                (member.end(), last, depth + 1) if opens else None,
+            )
+
+    def open_value(body: tuple[int, int, int]) -> Body:
+        members = budget.inner(items(*body))
+        return members if any(item[4] == SOLID for item in members) else [], body[0]
+
+    units = build_units(text, budget.top(items(start, len(text), 0), len(text)), open_value)
+    return Outline(units, lambda low, high: _SPLITTER.seams(text, low, high, blocks=is_stream))
