@@ -10,6 +10,10 @@ from seamline.structure.grammars.table import ROWS
 
 # Language -> the module that reads it. Each is imported when first needed.
 READERS = {
+    "c": "cfamily",
+    "cpp": "cfamily",
+    "csharp": "cfamily",
+    "objc": "cfamily",
     "markdown": "markdown",
     "rst": "rst",
     "json": "formats.json",
@@ -17,8 +21,12 @@ READERS = {
     "toml": "formats.toml",
     "csv": "formats.csv",
     "css": "formats.css",
+    "scss": "formats.css",
+    "less": "formats.css",
     "sql": "formats.sql",
     "html": "formats.tags",
+    "vue": "formats.tags",
+    "svelte": "formats.tags",
     "xml": "formats.tags",
 }
 

@@ -107,13 +107,12 @@ class SeamFinder:
                 cut = lead
             if cut >= 0 and previous is not None and self._parts(parent, previous, child):
                 seams.append(cut)
-            if child.child_count or child.kind_id in self._grammar.opaque:
-                if (
-                    inline
-                    or text.find("\n", max(start, low), min(end, high)) >= 0
-                    or (child.kind_id in self._grammar.whole and cut >= 0)
-                ):
-                    parts.append((child, start if cut < 0 else cut, end))
+            if (child.child_count or child.kind_id in self._grammar.opaque) and (
+                inline
+                or text.find("\n", max(start, low), min(end, high)) >= 0
+                or (child.kind_id in self._grammar.whole and cut >= 0)
+            ):
+                parts.append((child, start if cut < 0 else cut, end))
             previous, lead, edge = child, -1, end
         return seams, parts
 
