@@ -1,0 +1,66 @@
+"""A model behind an OpenAI-compatible `embeddings` endpoint."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any
+
+from seamline.embedding.base import Embedder, encodable
+from seamline.errors import InputError
+from seamline.llm import Client, Endpoint
+
+# Well inside OpenAI's limits for a request, and quick enough for a local server.
+_TEXTS_PER_REQUEST = 64
+_CHARACTERS_PER_REQUEST = 100_000
+
+
+class RemoteEmbedder(Embedder):
+    def __init__(
+        self, spec: str, url: str, model: str, query_prefix: str, document_prefix: str
+    ) -> None:
+        super().__init__(spec, query_prefix, document_prefix)
+        self._endpoint = Endpoint(url, model)
+
+    def _fingerprint(self) -> str:
+        return f"{self._endpoint.base}#{self._endpoint.model}"
+
+    @cached_property
+    def _client(self) -> Client:
+        return Client(self._endpoint)
+
+    def _encode(self, texts: list[str], query: bool) -> Any:
+        # Servers refuse empty input. If all is blank, a stand-in still tells the width.
+        wanted = list(dict.fromkeys(text for text in texts if text.strip())) or ["blank"]
+        client = self._client
+        pool = ThreadPoolExecutor(self._endpoint.concurrency)
+        try:
+            replies = pool.map(lambda batch: self._ask(client, batch), _batches(wanted))
+            rows = dict(zip(wanted, (row for reply in replies for row in reply), strict=True))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+        zeros = [0.0] * len(rows[wanted[0]])
+        return [rows.get(text, zeros) for text in texts]
+
+    def _ask(self, client: Client, texts: list[str]) -> list[list[float]]:
+        body = {"model": self._endpoint.model, "input": [encodable(text) for text in texts]}
+        reply = client.post("embeddings", body)
+        try:
+            rows = {item.get("index", n): item["embedding"] for n, item in enumerate(reply["data"])}
+            return [list(rows[place]) for place in range(len(texts))]
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(
+                f"{self._endpoint.base} did not return a vector for each text: "
+                f"check that {self._endpoint.model} is an embedding model"
+            ) from error
+
+
+def _batches(texts: list[str]) -> Iterator[list[str]]:
+    batch: list[str] = []
+    characters = 0
+    for text in texts:
+        characters += len(text)
+        if batch and (len(batch) == _TEXTS_PER_REQUEST or characters > _CHARACTERS_PER_REQUEST):
+            yield batch
+            batch, characters = [], len(text)
+        batch.append(text)
+    yield batch
