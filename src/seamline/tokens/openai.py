@@ -8,13 +8,14 @@ from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from seamline.errors import InputError, OptionError
 from seamline.tokens.ruler import MarkedRuler, Ruler
 from seamline.tokens.tokenizer import Tokenizer, blocks
 
 _IN_QUICKTOK = ("cl100k_base", "o200k_base", "o200k_harmony")
+_TRAILING = bytes(range(0x80, 0xC0))  # the bytes of UTF-8 that begin no character
 _NOT_BLANK = re.compile(r"[ \t]*+\S")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BEYOND_COMMON_SCRIPTS = re.compile("[\u0800-\U0010ffff]+")
@@ -38,6 +39,7 @@ class Tiktoken(Tokenizer):
                 f"the vocabulary of {name} could not be downloaded ({type(error).__name__}); "
                 "connect once, or choose cl100k_base, which works offline"
             ) from None
+        self._starts = _Starts(self._encoding)
 
     def _encode(self, text: str) -> list[int]:
         try:
@@ -51,8 +53,7 @@ class Tiktoken(Tokenizer):
     def ruler(self, text: str) -> Ruler:
         starts = array("q")
         for offset, block in blocks(text):
-            tokens = self._encoding.decode_tokens_bytes(self._encode(block))
-            starts.extend((_starts(_characters_in(tokens)) + offset).tolist())
+            starts.extend((self._starts(self._encode(block), len(block)) + offset).tolist())
         return MarkedRuler(text, self.count, starts)
 
 
@@ -62,10 +63,7 @@ class Quicktok(Tokenizer):
 
         self._name = name
         self._encoding: Any = quicktok.get_encoding(name)
-
-    @cached_property
-    def _characters(self) -> NDArray[np.int32]:
-        return _characters_in(self._encoding.token_byte_values())
+        self._starts = _Starts(self._encoding)
 
     @cached_property
     def _reference(self) -> Tokenizer:
@@ -92,7 +90,7 @@ class Quicktok(Tokenizer):
             plain, mended = _SURROGATE.subn("\ufffd", text)
             doubtful = bool(mended) or self._may_disagree(text)
         tokens, _ = self._encoding.encode_batch([plain], 1)
-        starts = _starts(self._characters.take(tokens)).data
+        starts = self._starts(tokens, len(text)).data
         if doubtful or self._name != "cl100k_base":
             return MarkedRuler(text, self.count, starts)
 
@@ -105,12 +103,20 @@ class Quicktok(Tokenizer):
         return MarkedRuler(text, self._count, starts, adds_up)
 
 
-def _characters_in(tokens: list[bytes]) -> NDArray[np.int32]:
-    """How many characters begin in each token."""
-    begins = np.frombuffer(b"".join(tokens), np.uint8) & 0xC0 != 0x80
-    lengths = np.fromiter(map(len, tokens), np.int32, len(tokens))
-    return np.add.reduceat(begins, _starts(lengths), dtype=np.int32)
+class _Starts:
+    """Finds where tokens start, learning the width of each in characters when it first appears."""
 
+    def __init__(self, encoding: Any) -> None:
+        self._decode = encoding.decode_single_token_bytes
+        self._widths = np.full(encoding.n_vocab, -1, np.int32)
 
-def _starts(lengths: NDArray[np.int32]) -> NDArray[np.int32]:
-    return np.cumsum(lengths, dtype=np.int32) - lengths
+    def __call__(self, tokens: ArrayLike, length: int) -> NDArray[np.int32]:
+        ids = np.asarray(tokens, np.intp)
+        widths = self._widths.take(ids)
+        if widths.min(initial=0) < 0:
+            new = list(set(ids[widths < 0].tolist()))
+            self._widths[new] = [len(self._decode(id).translate(None, _TRAILING)) for id in new]
+            widths = self._widths.take(ids)
+        starts: NDArray[np.int32] = np.cumsum(widths, dtype=np.int32) - widths
+        # A token inside a character counts with the next one, but the last has no next.
+        return np.minimum(starts, length - 1, out=starts)
