@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from hypothesis import settings
+from llm_servers import llama_server  # noqa: F401 (one server for the whole run)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

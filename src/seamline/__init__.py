@@ -7,18 +7,28 @@ if TYPE_CHECKING:
     from seamline.chunking.chunker import Chunker as Chunker
     from seamline.chunking.chunker import chunk as chunk
     from seamline.chunking.chunker import outline as outline
+    from seamline.chunking.hierarchy import hierarchy as hierarchy
+    from seamline.chunking.semantic import SemanticSettings as SemanticSettings
     from seamline.errors import InputError as InputError
     from seamline.errors import OptionError as OptionError
     from seamline.errors import SeamlineError as SeamlineError
+    from seamline.packing.packer import pack as pack
     from seamline.records import Chunk as Chunk
+    from seamline.records import Hierarchy as Hierarchy
+    from seamline.records import Hit as Hit
     from seamline.records import Notice as Notice
+    from seamline.records import Pack as Pack
+    from seamline.records import Region as Region
     from seamline.records import Unit as Unit
 
 # The whole public interface. Each name is imported when it is first used.
 _PUBLIC = {
     "chunking.chunker": ("Chunker", "chunk", "outline"),
+    "chunking.hierarchy": ("hierarchy",),
+    "chunking.semantic": ("SemanticSettings",),
+    "packing.packer": ("pack",),
     "errors": ("InputError", "OptionError", "SeamlineError"),
-    "records": ("Chunk", "Notice", "Unit"),
+    "records": ("Chunk", "Hierarchy", "Hit", "Notice", "Pack", "Region", "Unit"),
 }
 _MODULES = {name: module for module, names in _PUBLIC.items() for name in names}
 

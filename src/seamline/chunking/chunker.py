@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seamline.chunking.cutter import Cutter, checked_overlap, checked_size
 from seamline.chunking.files import log_notice, map_files
@@ -22,6 +22,10 @@ from seamline.sources import (
 from seamline.structure.engines import make_engine
 from seamline.tokens import TokenizerSpec
 
+if TYPE_CHECKING:
+    from seamline.chunking.semantic import SemanticSettings
+    from seamline.embedding import Embedder, EmbedderSpec
+
 PathName = str | os.PathLike[str]
 
 
@@ -33,11 +37,15 @@ def make_cutter(
     tokenizer: TokenizerSpec | None = None,
     engine: str = "syntax",
     engine_model: PathName | None = None,
+    endpoint: str | None = None,
+    llm_model: str | None = None,
     context: bool = False,
     category: str | Iterable[str] = (),
     exclude_category: str | Iterable[str] = (),
+    embedder: "EmbedderSpec" = None,
+    semantic: "SemanticSettings | None" = None,
 ) -> Cutter:
-    """Check `Chunker`'s options and fill in the strategy's defaults. Nothing is loaded."""
+    """Check `Chunker`'s options and fill in the strategy's defaults."""
     defaults = find_strategy(strategy)
     size = checked_size(defaults.size if size is None else size)
     return Cutter(
@@ -45,10 +53,26 @@ def make_cutter(
         size,
         checked_overlap(overlap, size),
         defaults.tokenizer if tokenizer is None else tokenizer,
-        make_engine(engine, engine_model),
+        make_engine(engine, engine_model, endpoint, llm_model),
         bool(context),
         CategoryFilter.of(category, exclude_category),
+        *_semantic_options(strategy, embedder, semantic),
     )
+
+
+def _semantic_options(
+    strategy: str, embedder: "EmbedderSpec", settings: object
+) -> "tuple[Embedder, SemanticSettings] | tuple[None, None]":
+    if strategy != "semantic":
+        if settings is not None:
+            raise OptionError(f"semantic settings do nothing under {strategy}; choose 'semantic'")
+        return None, None
+    from seamline.chunking.semantic import SemanticSettings
+    from seamline.embedding import load_embedder
+
+    if not isinstance(settings, SemanticSettings | None):
+        raise OptionError("semantic must be a seamline.SemanticSettings")
+    return load_embedder(embedder), settings or SemanticSettings()
 
 
 class Chunker:
@@ -56,6 +80,7 @@ class Chunker:
 
     `size` and `tokenizer` default to the strategy's own. `overlap` is tokens, or a percentage such
     as "10%". Reports of skips, lossy decoding and fallbacks go to `on_notice`, or to `logging`.
+    `embedder` and `semantic` serve strategy semantic; `endpoint` and `llm_model` engine llm.
     """
 
     def __init__(
@@ -67,9 +92,13 @@ class Chunker:
         tokenizer: TokenizerSpec | None = None,
         engine: str = "syntax",
         engine_model: PathName | None = None,
+        endpoint: str | None = None,
+        llm_model: str | None = None,
         context: bool = False,
         category: str | Iterable[str] = (),
         exclude_category: str | Iterable[str] = (),
+        embedder: "EmbedderSpec" = None,
+        semantic: "SemanticSettings | None" = None,
         on_notice: OnNotice | None = None,
     ) -> None:
         self._cutter = make_cutter(
@@ -79,9 +108,13 @@ class Chunker:
             tokenizer=tokenizer,
             engine=engine,
             engine_model=engine_model,
+            endpoint=endpoint,
+            llm_model=llm_model,
             context=context,
             category=category,
             exclude_category=exclude_category,
+            embedder=embedder,
+            semantic=semantic,
         )
         self._cutter.check_size()
         self._on_notice = log_notice if on_notice is None else on_notice
@@ -132,10 +165,12 @@ def outline(
     language: str | None = None,
     engine: str = "syntax",
     engine_model: PathName | None = None,
+    endpoint: str | None = None,
+    llm_model: str | None = None,
     on_notice: OnNotice | None = None,
 ) -> list[Unit]:
     """The top-level units of `text`, each with its children."""
-    chosen = make_engine(engine, engine_model)
+    chosen = make_engine(engine, engine_model, endpoint, llm_model)
     report = log_notice if on_notice is None else on_notice
     return list(chosen.parse(make_source(text, path, language), report).units)
 

@@ -4,7 +4,7 @@ import numbers
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from seamline.chunking.context import Contexts
 from seamline.chunking.fitter import Fitter
@@ -16,6 +16,10 @@ from seamline.records import Chunk, Source
 from seamline.sources import OnNotice, kind_of
 from seamline.structure.engines import Engine
 from seamline.tokens import Tokenizer, TokenizerSpec, load_tokenizer
+
+if TYPE_CHECKING:
+    from seamline.chunking.semantic import SemanticSettings
+    from seamline.embedding import Embedder
 
 _OVERLAP = re.compile(r"(\d{1,12})|(\d{1,12}(?:\.\d+)?) ?%")
 
@@ -31,6 +35,8 @@ class Cutter:
     engine: Engine
     context: bool
     categories: CategoryFilter
+    embedder: "Embedder | None" = None  # these two are set for the semantic strategy alone
+    semantic: "SemanticSettings | None" = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
@@ -53,8 +59,24 @@ class Cutter:
         """The chunks of `source`. Their ids come from `project` and `id_path`."""
         if not source.text or source.text.isspace():
             return []
-        ruler = self.counter.ruler(source.text)
-        job = Job(source, ruler, self.size, self.overlap, self.engine, self.categories, on_notice)
+        return self.cut_job(self.job(source, on_notice), id_path, project)
+
+    def job(self, source: Source, on_notice: OnNotice) -> Job:
+        """The work on a source that is not blank, for callers that want its structure too."""
+        return Job(
+            source,
+            self.counter.ruler(source.text),
+            self.size,
+            self.overlap,
+            self.engine,
+            self.categories,
+            on_notice,
+            self.embedder,
+            self.semantic,
+        )
+
+    def cut_job(self, job: Job, id_path: str, project: str = "") -> list[Chunk]:
+        source, ruler = job.source, job.ruler
         seams = find_strategy(self.strategy).propose(job)
         contexts = None
         if self.context:

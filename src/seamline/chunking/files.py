@@ -41,6 +41,10 @@ def attempt(
     try:
         return job(source, id_path, on_notice)
     except SeamlineError as error:
+        from seamline.llm.errors import EndpointError
+
+        if isinstance(error, EndpointError):  # no file could succeed
+            raise
         cause = str(error)
     except Exception as error:  # a fault of ours, or of a user's function, on this one file
         cause = f"unexpected {type(error).__name__}: {error}"

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from seamline.chunking import faults, ladders
 from seamline.chunking.fitter import SOUND, Seams
@@ -16,6 +17,10 @@ from seamline.structure import prose
 from seamline.structure.base import Structure
 from seamline.structure.engines import Engine
 from seamline.tokens import Ruler
+
+if TYPE_CHECKING:
+    from seamline.chunking.semantic import SemanticSettings
+    from seamline.embedding import Embedder
 
 _DOCUMENTS = ("markdown", "rst", "text")
 
@@ -31,6 +36,8 @@ class Job:
     engine: Engine
     categories: CategoryFilter
     on_notice: Callable[[Notice], None]
+    embedder: "Embedder | None" = None
+    semantic: "SemanticSettings | None" = None
 
     @cached_property
     def text(self) -> str:
@@ -96,6 +103,12 @@ def _by_lines(job: Job) -> Seams:
     )
 
 
+def _by_meaning(job: Job) -> Seams:
+    from seamline.chunking.semantic import propose
+
+    return propose(job)
+
+
 def _by_kind(job: Job) -> Seams:
     return by_prose(job) if kind_of(job.source.language) == "prose" else _by_units(job, False)
 
@@ -112,6 +125,7 @@ STRATEGIES = {
     "syntax": Strategy(partial(_by_units, one_each=False)),
     "units": Strategy(partial(_by_units, one_each=True)),
     "prose": Strategy(by_prose),
+    "semantic": Strategy(_by_meaning),
     "fixed": Strategy(_by_lines),
     "code_bytes": Strategy(_by_lines, 1000, "bytes"),
     "code_pre_bert": Strategy(partial(_by_units, one_each=False), 256, "pre_bert"),

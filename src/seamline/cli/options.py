@@ -58,11 +58,20 @@ tokenizer_option = click.option(
     help="The unit of size: an OpenAI encoding or model, a Hugging Face name or tokenizer.json, "
     "chars, bytes, lines or pre_bert.  [default: cl100k_base]",
 )
+embedder_option = click.option(
+    "--embedder",
+    help="A model's folder or Hugging Face name, or URL#model=NAME.  [default: the built-in one]",
+)
+endpoint_options = _together(
+    click.option("--endpoint", metavar="URL", help="An OpenAI-compatible server's base URL."),
+    click.option("--llm-model", metavar="NAME", help="The language model to ask there."),
+)
 engine_options = _together(
     click.option(
         "--engine", help="What finds the units: syntax, neural or llm.  [default: syntax]"
     ),
     click.option("--engine-model", metavar="DIR", help="Your own weights for --engine neural."),
+    endpoint_options,
 )
 category_options = _together(
     click.option("--category", multiple=True, help="Keep only units of this category."),

@@ -1,35 +1,84 @@
 """The engines that find units, by name."""
 
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from seamline.errors import OptionError
+from seamline.home import home
 from seamline.records import Notice, Source
+from seamline.sources import OnNotice
 from seamline.structure.base import Structure
 
-ENGINES = ("syntax",)
+if TYPE_CHECKING:
+    from seamline.structure.oracle import Oracle
+
+ENGINES = ("syntax", "neural", "llm")
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A choice of engine. It holds names only, so it pickles; models load on first use."""
+    """A choice of engine. It holds names only, so it pickles; a process loads each model once."""
 
     name: str = "syntax"
     model: str | None = None
+    endpoint: str | None = None
+    llm_model: str | None = None
 
     def __post_init__(self) -> None:
         if self.name not in ENGINES:
             raise OptionError(f"unknown engine {self.name!r}; choose from {', '.join(ENGINES)}")
+        if self.model is not None and self.name != "neural":
+            raise OptionError("--engine-model names neural weights; add --engine neural")
+        if self.name == "llm" and not (self.endpoint and self.llm_model):
+            raise OptionError("--engine llm needs --endpoint URL and --llm-model NAME")
+        if self.name != "llm" and (self.endpoint or self.llm_model):
+            raise OptionError("--endpoint and --llm-model serve the llm engine; add --engine llm")
 
-    def parse(self, source: Source, on_notice: Callable[[Notice], None]) -> Structure:
+    def load(self) -> None:
+        """Load the model now, so that a bad one is a wrong call and not a failure of each file."""
+        if self.name == "neural":
+            from seamline.structure import neural
+
+            neural.load(self.model)
+        elif self.name == "llm":
+            _oracle(self.endpoint, self.llm_model)
+
+    def parse(self, source: Source, on_notice: OnNotice) -> Structure:
         from seamline.structure import syntax
 
-        return syntax.parse(source, on_notice)
+        if self.name == "syntax":
+            return syntax.parse(source, on_notice)
+        from seamline.structure import cfamily
+
+        if source.language not in cfamily.LANGUAGES:
+            cause = f"the {self.name} engine reads the C family only, so syntax was used"
+            on_notice(Notice(source.path, "fallback", cause))
+            return syntax.parse(source, on_notice)
+        if self.name == "llm":
+            return _oracle(self.endpoint, self.llm_model).parse(source)
+        from seamline.structure import neural
+
+        return neural.load(self.model).parse(source)
 
 
 def make_engine(
-    engine: str = "syntax", engine_model: str | os.PathLike[str] | None = None
+    engine: str = "syntax",
+    engine_model: str | os.PathLike[str] | None = None,
+    endpoint: str | None = None,
+    llm_model: str | None = None,
 ) -> Engine:
-    """The engine for the options that `Chunker` and the commands take."""
-    return Engine(engine, None if engine_model is None else os.fspath(engine_model))
+    """The loaded engine for the options that `Chunker` and the commands take."""
+    model = None if engine_model is None else os.fspath(engine_model)
+    chosen = Engine(engine, model, endpoint, llm_model)
+    chosen.load()
+    return chosen
+
+
+@lru_cache(maxsize=4)
+def _oracle(url: str, model: str) -> "Oracle":
+    from seamline.llm import Client, Endpoint
+    from seamline.structure.oracle import Oracle
+
+    return Oracle(Client(Endpoint(url, model), home() / "llm"))

@@ -1,8 +1,9 @@
 """`seamline chunk`."""
 
 import sys
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,13 +14,19 @@ from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import chunk_as_text, fields
 from seamline.cli.terminal import json_line
+from seamline.errors import OptionError
 from seamline.records import Source
 from seamline.sources import OnNotice
+
+if TYPE_CHECKING:
+    from seamline.embedding import Embedder
 
 
 @click.command("chunk")
 @options.paths_argument
 @options.chunk_options
+@click.option("--embed", is_flag=True, help="Add each chunk's `vector` to its JSON record.")
+@options.embedder_option
 @options.language_option
 @options.walk_options
 @options.jobs_option
@@ -27,6 +34,7 @@ from seamline.sources import OnNotice
 @options.verbose_option
 def command(
     paths: tuple[str, ...],
+    embed: bool,
     language: str | None,
     jobs: int | None,
     output_format: str | None,
@@ -40,16 +48,37 @@ def command(
     walk_options = options.take_walk_options(flags)
     cutter = make_cutter(**options.given(flags))
     cutter.check_size()
-    as_json = output_format == "jsonl" if output_format else not sys.stdout.isatty()
+    as_json = output_format == "jsonl" if output_format else embed or not sys.stdout.isatty()
+    if embed and not as_json:
+        raise OptionError("vectors are printed in JSON only; give --embed with --format jsonl")
+    if flags["embedder"] and not (embed or cutter.embedder):
+        raise OptionError("--embedder does nothing here; add --embed or --strategy semantic")
+    embedder = cutter.embedder
+    if embed or embedder:
+        from seamline.embedding import load_embedder
+
+        embedder = embedder or load_embedder(flags["embedder"])
+        embedder.embed(["load"])  # so that a bad model is one error, not one for each file
     progress = Progress(verbose)
-    job = partial(_render, cutter, as_json)
+    job = partial(_render, cutter, embedder if embed else None, as_json)
     results = over_inputs(job, paths, walk_options, progress, language, jobs)
     return print_results(results, progress, "chunk")
 
 
 def _render(
-    cutter: Cutter, as_json: bool, source: Source, id_path: str, on_notice: OnNotice
+    cutter: Cutter,
+    embedder: "Embedder | None",
+    as_json: bool,
+    source: Source,
+    id_path: str,
+    on_notice: OnNotice,
 ) -> tuple[int, str]:
     chunks = cutter.cut(source, id_path, on_notice)
-    lines = map(json_line, map(fields, chunks)) if as_json else map(chunk_as_text, chunks)
-    return len(chunks), "".join(lines)
+    if not as_json:
+        return len(chunks), "".join(map(chunk_as_text, chunks))
+    records = list(map(fields, chunks))
+    if embedder:
+        vectors = embedder.embed_chunks(replace(chunk, path=id_path) for chunk in chunks)
+        for record, vector in zip(records, vectors.astype(float).round(7).tolist(), strict=True):
+            record["vector"] = vector
+    return len(chunks), "".join(map(json_line, records))
