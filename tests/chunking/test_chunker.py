@@ -296,3 +296,13 @@ def test_importing_loads_nothing_and_chunking_opens_no_socket():
     )
     environment = {**os.environ, "TIKTOKEN_CACHE_DIR": ""}
     assert subprocess.check_output([sys.executable, "-c", program], env=environment).strip() == b"4"
+
+
+@pytest.mark.parametrize(("above", "below"), [("{notes}\n", ""), ("", "\n{indented}")])
+def test_long_notes_around_a_function_do_not_cost_it_a_cut(above, below):
+    function = "# Weighs.\ndef weigh(sack):\n" + "    sack.kilos -= tare(sack)\n" * 6
+    notes = "# How weigh came to be, at some length.\n" * 3
+    around = {"notes": notes, "indented": notes.replace("# ", "    # ")}
+    text = "x = 1\n\n" + above.format(**around) + function + below.format(**around)
+    chunks = seamline.chunk(text, path="a.py", size=count_cl100k(function) + 4)
+    assert any(function in chunk.text for chunk in chunks)

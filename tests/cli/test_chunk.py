@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -36,7 +37,7 @@ def test_piped_output_is_json_lines_with_a_summary_beside_it(run, repo):
     result = run("chunk", "repo", cwd=repo)
     store, notes = records(result)
     assert result.returncode == 0 and list(store) == FIELDS.split()
-    assert store["path"] == os.sep.join(("repo", "farm", "store.py")) and "\r\n" in store["text"]
+    assert store["path"] == str(Path("repo/farm/store.py")) and "\r\n" in store["text"]
     assert notes["text"] == "# Notes\n\nDéjà\u2028vu.\n"
     assert result.stderr.startswith("2 files, 2 chunks, 1 skipped (binary")
 

@@ -1,14 +1,19 @@
 """Opens a piece that is too large at its strongest seams: children, then down the ladder."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
 from seamline.chunking.pieces import BOUND, Piece, Step, cut, open_unit
+from seamline.records import Unit
+from seamline.structure import prose
 from seamline.tokens import Ruler
 
 _JOINER = "\u200d"
 _LONGEST_CLUSTER = 16
+_MOST_MENTIONS = 32
+_COMMENT = re.compile(r"\s*+(?:#[\s#]|//|/\*|\*[\s/]|--)")
 
 
 def open_piece(
@@ -21,7 +26,13 @@ def open_piece(
         blanks = replace(piece, start=core_end, unit=None)
         return [replace(piece, end=core_end, tie=BOUND), blanks]
     if piece.unit:
-        return open_unit(text, piece, piece.unit)
+        parts = open_unit(text, piece, piece.unit)
+        if piece.unit.category == "function" and not piece.unit.children:
+            start, end = _function_proper(text, piece.unit)
+            seams = [seam for seam in (start, end) if piece.start < seam < piece.unit.end]
+            if seams and ruler.fits(start, end, room):
+                return cut(parts[0], seams, 0)
+        return parts
     step = piece.step
     while step < len(ladder):
         if seams := ladder[step](piece.start, piece.end):
@@ -33,6 +44,24 @@ def open_piece(
     if piece.end - piece.start == 1:
         return []
     return cut(piece, _between_characters(text, piece, ruler, room), step)
+
+
+def _function_proper(text: str, unit: Unit) -> tuple[int, int]:
+    """A function without the notes that a blank line parts from it, and the comments after it."""
+    name = re.split(r"::|\.", unit.name)[-1]
+    head = text.find(name, unit.start, unit.end)
+    for _ in range(_MOST_MENTIONS):
+        line = max(text.rfind("\n", unit.start, max(head, 0)) + 1, unit.start)
+        if head < 0 or not _COMMENT.match(text, line, head):
+            break
+        head = text.find(name, head + 1, unit.end)
+    else:
+        head = -1
+    start = max(prose.paragraphs(text, unit.start, head + 1), default=unit.start)
+    end = line = unit.end
+    while (line := text.rfind("\n", start, line - 1) + 1) and _COMMENT.match(text, line, end):
+        end = line
+    return start, end
 
 
 def _end_of_core(text: str, piece: Piece, last_step: int) -> int:

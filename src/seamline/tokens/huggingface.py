@@ -1,15 +1,12 @@
 """Hugging Face tokenizers, from a `tokenizer.json` or by a model's name."""
 
-import re
 from array import array
 from pathlib import Path
 
 import tokenizers
 
 from seamline.tokens.ruler import MarkedRuler, Ruler
-from seamline.tokens.tokenizer import Tokenizer, blocks
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
+from seamline.tokens.tokenizer import Tokenizer, blocks, without_surrogates
 
 
 class HuggingFace(Tokenizer):
@@ -24,11 +21,11 @@ class HuggingFace(Tokenizer):
         self._added = self.count("")
 
     def count(self, text: str) -> int:
-        return len(self._tokenizer.encode(_SURROGATE.sub("\ufffd", text)))
+        return len(self._tokenizer.encode(without_surrogates(text)))
 
     def ruler(self, text: str) -> Ruler:
         starts = array("q")
-        for offset, block in blocks(_SURROGATE.sub("\ufffd", text)):
+        for offset, block in blocks(without_surrogates(text)):
             spans = self._tokenizer.encode(block, add_special_tokens=False).offsets
             starts.extend(sorted(offset + start for start, _ in spans))
         return MarkedRuler(text, self.count, starts, overhead=self._added)

@@ -12,13 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from seamline.errors import InputError, OptionError
 from seamline.tokens.ruler import MarkedRuler, Ruler
-from seamline.tokens.tokenizer import Tokenizer, blocks
+from seamline.tokens.tokenizer import Tokenizer, blocks, without_surrogates
 
 _IN_QUICKTOK = ("cl100k_base", "o200k_base", "o200k_harmony")
 _TRAILING = bytes(range(0x80, 0xC0))  # the bytes of UTF-8 that begin no character
 _NOT_BLANK = re.compile(r"[ \t]*+\S")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_BEYOND_COMMON_SCRIPTS = re.compile("[\u0800-\U0010ffff]+")
+_ASCII = bytes(range(0x80))
 
 
 def load_encoding(name: str) -> Tokenizer:
@@ -73,11 +72,11 @@ class Quicktok(Tokenizer):
         """The two libraries class the newest letters differently, so tiktoken decides those."""
         if text.isascii() or self._name != "cl100k_base":
             return False
-        rare = set("".join(_BEYOND_COMMON_SCRIPTS.findall(text)))
+        rare = set(text.encode().translate(None, _ASCII).decode())
         return any(unicodedata.category(character) == "Cn" for character in rare)
 
     def count(self, text: str) -> int:
-        if not text.isascii() and _SURROGATE.search(text):  # mended as tiktoken mends them
+        if without_surrogates(text) is not text:  # tiktoken joins those that make a pair
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return self._reference.count(text) if self._may_disagree(text) else self._count(text)
 
@@ -85,13 +84,10 @@ class Quicktok(Tokenizer):
         return int(self._encoding.count(text))
 
     def ruler(self, text: str) -> Ruler:
-        plain, doubtful = text, False
-        if not text.isascii():
-            plain, mended = _SURROGATE.subn("\ufffd", text)
-            doubtful = bool(mended) or self._may_disagree(text)
+        plain = without_surrogates(text)
         tokens, _ = self._encoding.encode_batch([plain], 1)
         starts = self._starts(tokens, len(text)).data
-        if doubtful or self._name != "cl100k_base":
+        if self._name != "cl100k_base" or plain is not text or self._may_disagree(text):
             return MarkedRuler(text, self.count, starts)
 
         def adds_up(offset: int) -> bool:

@@ -33,6 +33,16 @@ def blocks(text: str) -> Iterator[tuple[int, str]]:
         start = end
 
 
+def without_surrogates(text: str) -> str:
+    """`text` itself, or a copy with U+FFFD for each surrogate, which native code refuses."""
+    try:
+        if not text.isascii():
+            text.encode()
+    except UnicodeEncodeError:
+        return re.sub("[\ud800-\udfff]", "\ufffd", text)
+    return text
+
+
 class Custom(Tokenizer):
     """A user's `str -> int`."""
 
