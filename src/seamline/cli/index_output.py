@@ -1,0 +1,125 @@
+"""What `index` and `search` share: their flags, and how changes, status and hits are printed."""
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seamline.cli.options import Command
+from seamline.cli.progress import Progress, counted
+from seamline.cli.rendering import chunk_heading, fields
+from seamline.cli.terminal import harmless, json_line, one_line, report
+from seamline.records import Hit
+
+if TYPE_CHECKING:
+    from seamline.indexing.index import Index
+    from seamline.indexing.syncing import Change
+
+_SECTION = "--section-start--\n"
+
+
+def store_options(command: Command) -> Command:
+    command = click.option("--project", help="The project's name in a store of several.")(command)
+    return click.option(
+        "--store",
+        help="An SQLite file, or a postgresql:// or opensearch+http(s):// URL.  "
+        "[default: a file in the cache folder]",
+    )(command)
+
+
+def show_progress(index: "Index", progress: Progress) -> None:
+    """Draw a bar of the files that an update reads."""
+
+    def advance(done: int, total: int) -> None:
+        if not done:
+            progress.__exit__()
+            progress.start_bar(lambda: total, unit=" files")
+        progress.advance(1)
+
+    index._collection.on_progress = advance
+
+
+def print_changes(
+    index: "Index", progress: Progress, output_format: str, remove: bool, dry_run: bool
+) -> None:
+    """Run an update or a removal, and print each commit's changes as soon as it is made."""
+    show_progress(index, progress)
+    batches = index._collection.remove(dry_run) if remove else index.stream_update(dry_run=dry_run)
+    actions, files = Counter[str](), 0
+    opening = _gitlab_opening() if output_format == "gitlab" else ""
+    for changes in batches:
+        actions.update(change.action for change in changes)
+        files += len({(change.project, change.path) for change in changes})
+        if output_format == "jsonl":
+            progress.write("".join(json_line(fields(change)) for change in changes))
+        elif output_format == "gitlab":
+            progress.write(opening + _gitlab_sections(changes))
+            opening = ""
+        elif dry_run:
+            progress.write(_changes_by_file(changes))
+        sys.stdout.flush()
+    progress.write(opening)
+    added, deleted = ("to add", "to delete") if dry_run else ("added", "deleted")
+    progress.summarise(
+        f"{counted(files, 'file')} {'to change' if dry_run else 'changed'}",
+        f"{counted(actions['add'], 'chunk')} {added}",
+        f"{actions['delete']:,} {deleted}",
+    )
+
+
+def print_status(records: Sequence[dict[str, Any]], output_format: str) -> None:
+    if not records:
+        report("nothing is indexed here yet")
+    for record in records:
+        if output_format == "jsonl":
+            sys.stdout.write(json_line(record))
+        else:
+            shown = {name: value for name, value in record.items() if value not in (None, "")}
+            lines = (one_line(f"{name:<11}{value}") for name, value in shown.items())
+            print(*lines, "", sep="\n")
+
+
+def print_hits(hits: Sequence[Hit], as_json: bool) -> None:
+    if not hits:
+        report("no hits")
+    sys.stdout.write("".join(map(hit_as_json if as_json else _hit_as_text, hits)))
+
+
+def hit_as_json(hit: Hit) -> str:
+    about = {"score": hit.score, "project": hit.project, "region": fields(hit.region)}
+    return json_line(fields(hit.chunk) | about)
+
+
+def _hit_as_text(hit: Hit) -> str:
+    project = one_line(f"[{hit.project}] ") if hit.project else ""
+    body = harmless(hit.chunk.text).rstrip("\n")
+    return f"── {project}{chunk_heading(hit.chunk)}  ({hit.score:.2f})\n{body}\n\n"
+
+
+def _changes_by_file(changes: Iterable["Change"]) -> str:
+    counts: dict[str, Counter[str]] = {}
+    for change in changes:
+        name = f"[{change.project}] {change.path}" if change.project else change.path
+        counts.setdefault(name, Counter())[change.action] += 1
+    return "".join(
+        f"{one_line(name)}  +{count['add']} -{count['delete']}\n" for name, count in counts.items()
+    )
+
+
+def _gitlab_opening() -> str:
+    from importlib.metadata import version
+
+    now = time.strftime("%Y-%m-%d-%H%M UTC", time.gmtime())
+    return f"{_SECTION}version,build_time\nv{version('seamline')},{now}\n"
+
+
+def _gitlab_sections(changes: Sequence["Change"]) -> str:
+    """GitLab embeds whatever stands under `id`, so deletions have a header of their own."""
+    text = ""
+    for header, action in (("id", "add"), ("deleted_id", "delete")):
+        if ids := [change.id for change in changes if change.action == action]:
+            text += _SECTION + "\n".join((header, *ids, ""))
+    return text

@@ -1,0 +1,181 @@
+"""From sources to what a store keeps: chunks, their terms and vectors, and their regions."""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from hashlib import sha256
+from itertools import chain, islice
+
+import numpy as np
+
+from seamline.chunking.cutter import Cutter
+from seamline.chunking.files import attempt
+from seamline.chunking.regions import group_regions
+from seamline.chunking.summaries import summarise_leaves
+from seamline.chunking.workers import Pool, UnsendableTaskError, job_count
+from seamline.embedding import Embedder, passage
+from seamline.embedding.base import unit_rows
+from seamline.errors import InputError, SeamlineError
+from seamline.indexing.stores.base import FileState, FileText, Halves, IndexedFile
+from seamline.indexing.terms import bag_of
+from seamline.records import Chunk, Notice, Region, Source
+from seamline.sources import OnNotice
+
+_SUMMARY_CHARACTERS = 600
+_BATCH_CHARACTERS, _BATCH_FILES = 1 << 18, 64
+_BATCHES_WORTH_WORKERS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A file to be cut. `source.path` is below the root; `shown` names the file in notices."""
+
+    source: Source
+    shown: str
+    state: FileState
+
+
+@dataclass(slots=True)
+class Prepared:
+    """`file` is None if it failed."""
+
+    path: str
+    file: IndexedFile | None = None
+    notices: list[Notice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Preparer:
+    """The work on one file. Without an `embedder`, the vectors are left to `with_vectors`."""
+
+    cutter: Cutter
+    project: str
+    embedder: Embedder | None
+
+    def __call__(self, pending: Pending) -> Prepared:
+        source, notices = pending.source, list[Notice]()
+        cut = partial(self.cutter.cut, project=self.project)
+        chunks = attempt(cut, source, source.path, notices.append)
+        notices = [replace(notice, path=pending.shown) for notice in notices]
+        if chunks is None:
+            return Prepared(source.path, None, notices)
+        text = FileText(source.language, chunks, _gaps(source.text, chunks))
+        bags, passages = list(map(bag_of, chunks)), list(map(_passage_digest, chunks))
+        file = IndexedFile(source.path, pending.state, text, bags, passages)
+        if self.embedder and chunks:
+            file = _completed(file, _embedded(self.embedder, chunks))
+        return Prepared(source.path, file, notices)
+
+    def map(
+        self, pending: Iterable[Pending], jobs: int | None, on_notice: OnNotice
+    ) -> Iterator[Prepared]:
+        """In order, and on `jobs` cores if there is enough to do."""
+        rest = _batches(pending)
+        first = list(islice(rest, _BATCHES_WORTH_WORKERS))
+        if len(first) == _BATCHES_WORTH_WORKERS and job_count(jobs) > 1:
+            try:
+                return Pool(self, job_count(jobs), _crashed).map(chain(first, rest))
+            except UnsendableTaskError as error:
+                on_notice(Notice("", "fallback", f"using one core, since {error}"))
+        return map(self, chain.from_iterable(chain(first, rest)))
+
+
+def with_vectors(
+    files: Sequence[IndexedFile],
+    embedder: Embedder,
+    known: Callable[[Collection[int]], Mapping[int, Halves]],
+) -> list[IndexedFile]:
+    """Complete the files that lack vectors. Only passages that are not `known` are embedded."""
+    lacking = [file for file in files if len(file.vectors) < len(file.passages)]
+    chunks = {
+        digest: chunk
+        for file in lacking
+        for digest, chunk in zip(file.passages, file.text.chunks, strict=True)
+    }
+    vectors = dict(known(chunks)) if chunks else {}
+    if new := [digest for digest in chunks if digest not in vectors]:
+        vectors.update(zip(new, _embedded(embedder, [chunks[key] for key in new]), strict=True))
+    if len({len(vector) for vector in vectors.values()}) > 1:
+        raise changed_width(embedder)
+    done = {
+        file.path: _completed(file, np.stack([vectors[digest] for digest in file.passages]))
+        for file in lacking
+    }
+    return [done.get(file.path, file) for file in files]
+
+
+def width_of(embedder: Embedder) -> int:
+    """The length of its vectors. Asking also shows that it works."""
+    probe = Chunk("", "", "text", "width", 0, 5, 1, 1, 1, "text", (), (), "")
+    return int(_embedded(embedder, [probe]).shape[1])
+
+
+def changed_width(embedder: Embedder) -> InputError:
+    return InputError(
+        f"embedder {embedder.spec} now gives vectors of another length than those in the index: "
+        "serve the same model again, or give the new one another name"
+    )
+
+
+def _embedded(embedder: Embedder, chunks: Sequence[Chunk]) -> Halves:
+    try:
+        return embedder.embed_chunks(chunks).astype(np.float16)
+    except SeamlineError:
+        raise
+    except Exception as error:  # whatever a user's function raises
+        raise InputError(
+            f"embedder {embedder.spec} failed ({type(error).__name__}: {error}): "
+            "mend it and run again; what was indexed so far is kept"
+        ) from error
+
+
+def _completed(file: IndexedFile, halves: Halves) -> IndexedFile:
+    # All comes from the rounded vectors, so that it is no different when they are reused.
+    chunks, vectors = file.text.chunks, halves.astype(np.float32)
+    groups = group_regions(chunks, vectors)
+    regions = [
+        Region(
+            chunks[group.start].start_line,
+            chunks[group.stop - 1].end_line,
+            summarise_leaves(chunks[group.start : group.stop], len, _SUMMARY_CHARACTERS),
+            (),
+        )
+        for group in groups
+    ]
+    sums = np.add.reduceat(vectors, [group.start for group in groups])
+    return replace(
+        file,
+        vectors=halves,
+        parents=[place for place, group in enumerate(groups) for _ in group],
+        regions=regions,
+        region_vectors=unit_rows(sums).astype(np.float16),
+        file_vector=unit_rows(sums.sum(axis=0, keepdims=True)).astype(np.float16),
+    )
+
+
+def _passage_digest(chunk: Chunk) -> int:
+    embedded = passage(chunk.path, chunk.scope, chunk.text).encode("utf-8", "surrogatepass")
+    return int.from_bytes(sha256(embedded).digest()[:8], "big", signed=True)
+
+
+def _gaps(text: str, chunks: Sequence[Chunk]) -> list[tuple[int, str]]:
+    ends, starts = [0, *(chunk.end for chunk in chunks)], [*(c.start for c in chunks), len(text)]
+    return [(end, text[end:start]) for end, start in zip(ends, starts, strict=True) if end < start]
+
+
+def _crashed(pending: Pending) -> Prepared:
+    cause = "its worker crashed or ran out of memory; exclude it, or use strategy 'fixed'"
+    return Prepared(pending.source.path, None, [Notice(pending.shown, "failed", cause)])
+
+
+def _batches(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
+    batch: list[Pending] = []
+    size = 0
+    for item in pending:
+        batch.append(item)
+        size += len(item.source.text)
+        if size >= _BATCH_CHARACTERS or len(batch) == _BATCH_FILES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -1,0 +1,149 @@
+"""A collection's settings: those that it keeps, overlaid with those that the caller gave."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from seamline.chunking import CHUNKING_VERSION
+from seamline.embedding import Embedder, EmbedderSpec, load_embedder
+from seamline.errors import OptionError, SeamlineError
+from seamline.indexing.stores.base import Document
+
+if TYPE_CHECKING:
+    from seamline.chunking.cutter import Cutter
+
+# Raise it in a release that changes terms, regions or summaries: old indexes refresh themselves.
+INDEXING_VERSION = 1
+
+_CALLABLE = "callable:"
+# Options that mean nothing once the one that they serve has changed.
+_SERVANTS = {"engine": ("engine_model", "endpoint", "llm_model"), "strategy": ("semantic",)}
+
+
+class Settings:
+    """`given` are options of `make_cutter`. Until they differ, no chunking code is imported."""
+
+    def __init__(
+        self, stored: Document | None, given: Mapping[str, Any], embedder: EmbedderSpec
+    ) -> None:
+        self._stored = stored
+        kept = dict(stored["chunking"]) if stored else {}
+        for master, servants in _SERVANTS.items():
+            if given.get(master, kept.get(master)) != kept.get(master):
+                kept = {name: value for name, value in kept.items() if name not in servants}
+        self._options = {**kept, **given}
+        if embedder is None and stored:
+            self.embedder = embedder_of(stored)
+        else:
+            self.embedder = load_embedder(embedder)
+
+    @cached_property
+    def document(self) -> Document:
+        """What a generation with these settings keeps. Equal documents give equal indexes."""
+        chunking = {name: _described(name, value) for name, value in self._options.items()}
+        before = self._stored["chunking"] if self._stored else None
+        if chunking != before and self._cuts_as(before, chunking):
+            chunking = dict(before or {})
+        return {
+            "chunking": chunking,
+            "embedder": self.embedder.spec,
+            "identity": self.embedder.identity,
+            "versions": [CHUNKING_VERSION, INDEXING_VERSION],
+        }
+
+    @cached_property
+    def cutter(self) -> "Cutter":
+        tokenizer = self._options.get("tokenizer")
+        if isinstance(tokenizer, str) and tokenizer.startswith(_CALLABLE):
+            raise OptionError(_only_from_python("tokenizer", tokenizer))
+        cutter = self._cutter_of(self._options)
+        cutter.check_size()
+        return cutter
+
+    def in_full(self) -> Document:
+        """The main options, with their defaults filled in."""
+        from seamline.chunking.chunker import make_cutter
+
+        main = ("strategy", "size", "overlap", "tokenizer")
+        cutter = make_cutter(
+            **{name: self._options[name] for name in main if name in self._options}
+        )
+        engine = self._options.get("engine", cutter.engine.name)
+        return {name: getattr(cutter, name) for name in main} | {"engine": engine}
+
+    def _cuts_as(self, before: Document | None, now: Document) -> bool:
+        """Whether the options differ only in spelling, as when a default is named."""
+        self._cutter_of(self._options)  # a wrong option is the caller's error
+        try:
+            return before is not None and self._cutter_of(before) == self._cutter_of(now)
+        except SeamlineError:  # such as a model that has since been deleted
+            return False
+
+    def _cutter_of(self, options: Document) -> "Cutter":
+        from seamline.chunking.chunker import make_cutter
+
+        options = dict(options)
+        if isinstance(options.get("semantic"), dict):
+            from seamline.chunking.semantic import SemanticSettings
+
+            options["semantic"] = SemanticSettings(
+                **{
+                    name: tuple(value) if isinstance(value, list) else value
+                    for name, value in options["semantic"].items()
+                }
+            )
+        return make_cutter(**options, embedder=self.embedder)
+
+
+def embedder_of(stored: Document) -> Embedder:
+    """The embedder that stored settings name. It fails on use if it cannot be had here."""
+    spec = stored["embedder"]
+    if spec.startswith(_CALLABLE):
+        return _Absent(stored, _only_from_python("embedder", spec))
+    try:
+        return load_embedder(spec)
+    except OptionError:
+        return _Absent(stored, f"the index's embedder {spec} is gone: name one with --embedder")
+
+
+class _Absent(Embedder):
+    def __init__(self, stored: Document, cause: str) -> None:
+        super().__init__(stored["embedder"])
+        self._identity, self._cause = str(stored["identity"]), cause
+
+    def _fingerprint(self) -> str:
+        return self._identity
+
+    def _encode(self, texts: list[str], query: bool) -> Any:
+        raise OptionError(self._cause)
+
+
+def _only_from_python(option: str, described: str) -> str:
+    name = described.removeprefix(_CALLABLE)
+    return f"the index's {option} is the function {name}: pass it to Index, or name another"
+
+
+def _described(name: str, value: Any) -> Any:
+    """An option as JSON, which means the same from any working folder."""
+    if isinstance(value, os.PathLike) or name == "engine_model":
+        return str(Path(value).expanduser().resolve())
+    if name == "tokenizer" and isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113
+        return str(Path(value).resolve())
+    if isinstance(value, str | bool | int | float | None):
+        return value
+    if dataclasses.is_dataclass(value) and not callable(value):
+        fields = dataclasses.fields(value)
+        return {field.name: _described("", getattr(value, field.name)) for field in fields}
+    if isinstance(value, dict):
+        return value
+    if callable(value):
+        named = value if hasattr(value, "__qualname__") else type(value)
+        return f"{_CALLABLE}{named.__module__}.{named.__qualname__}"
+    if hasattr(value, "__index__"):
+        return int(value)
+    if isinstance(value, list | tuple | set | frozenset):
+        return sorted(value) if name.endswith("category") else list(value)
+    raise OptionError(f"an index cannot keep a {type(value).__name__} as its {name}: give a name")

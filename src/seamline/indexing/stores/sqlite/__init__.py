@@ -1,0 +1,1 @@
+"""The embedded store: one SQLite file. docs/index-format.md describes it."""

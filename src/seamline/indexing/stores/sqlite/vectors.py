@@ -1,0 +1,140 @@
+"""Search by vector in two stages: the nearest regions, then the nearest of their leaves."""
+
+import sqlite3
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seamline.indexing.stores.base import Floats, Generation, Probe
+from seamline.indexing.stores.sqlite import graph
+from seamline.indexing.stores.sqlite.catalogue import (
+    Catalogue,
+    Mask,
+    Places,
+    Selection,
+    best,
+    spans,
+)
+from seamline.indexing.stores.sqlite.database import SHIFT, rows_for
+
+_ROWS_AT_ONCE = 10_000
+# NumPy converts halves one by one, several times more slowly than it looks them up.
+_FLOAT_OF_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
+
+class VectorSearch:
+    """Keeps the regions' vectors, or their graph, for as long as the catalogue holds."""
+
+    def __init__(self, generation: Generation, catalogue: Catalogue) -> None:
+        self._generation, self._catalogue = generation, catalogue
+        self._graph: graph.Graph | None = None
+        self._scanned: tuple[bytes, Places, Floats] | None = None
+        self._leaves: Floats | None = None
+        self._by_id = np.argsort(catalogue.file_ids)
+        self._sorted_ids = catalogue.file_ids[self._by_id]
+
+    def nominate(
+        self, connection: sqlite3.Connection, probe: Probe, chosen: Selection
+    ) -> tuple[Places, Floats]:
+        """The positions of the nearest leaves, and their cosines."""
+        catalogue, vector = self._catalogue, probe.vector
+        if vector is None or not probe.leaf_level_top_k:
+            return np.zeros(0, np.intp), np.zeros(0, np.float32)
+        if probe.flat:
+            positions = np.arange(len(catalogue.owners))
+            if self._leaves is None:
+                self._leaves = self.of_chunks(connection, positions)
+            cosines = self._leaves @ vector
+            if chosen.chunks is not None:
+                positions, cosines = positions[chosen.chunks], cosines[chosen.chunks]
+        else:
+            regions = self._nearest_regions(connection, probe, vector, chosen.regions)
+            positions = spans(catalogue.leaf_starts[regions], catalogue.leaf_starts[regions + 1])
+            if chosen.chunks is not None:
+                positions = positions[chosen.chunks[positions]]
+            cosines = self.of_chunks(connection, positions) @ vector
+        kept = best(cosines, probe.leaf_level_top_k)
+        return positions[kept], cosines[kept]
+
+    def of_chunks(self, connection: sqlite3.Connection, positions: Places) -> Floats:
+        query = "SELECT key, vector FROM vectors WHERE key IN ({})"
+        return self._rows(connection, query, self._catalogue.keys(positions), len(positions))
+
+    def of_files(self, connection: sqlite3.Connection, files: NDArray[Any]) -> Floats:
+        query = "SELECT id, vector FROM file_details WHERE id IN ({})"
+        return self._rows(connection, query, self._catalogue.file_ids[files], len(files))
+
+    def _nearest_regions(
+        self, connection: sqlite3.Connection, probe: Probe, vector: Floats, allowed: Mask | None
+    ) -> Places:
+        catalogue, count = self._catalogue, probe.mid_level_top_k
+        total = int(catalogue.region_starts[-1])
+        open_regions = total if allowed is None else int(np.count_nonzero(allowed))
+        scanned = np.ones(len(catalogue.file_ids), bool)
+        if allowed is not None:
+            scanned = np.logical_or.reduceat(allowed, catalogue.region_starts[:-1])
+        regions, cosines = np.zeros(0, np.intp), np.zeros(0, np.float32)
+        last_file, size = graph.coverage(connection, self._generation)
+        if size and open_regions > graph.SCANNED and not probe.exact and graph.is_installed():
+            # Ask for enough that twice `count` should be alive and pass the filter.
+            wanted = 2 * count * max(size, total) // open_regions
+            found = self._from_graph(connection, vector, wanted, allowed)
+            if len(found) >= count:
+                regions, scanned = found, scanned & (catalogue.file_ids > last_file)
+                cosines = self._of_regions(connection, regions) @ vector
+        places, vectors = self._of_regions_in(connection, scanned)
+        regions = np.concatenate((regions, places))
+        cosines = np.concatenate((cosines, vectors @ vector))
+        if allowed is not None:
+            regions, cosines = regions[allowed[regions]], cosines[allowed[regions]]
+        return regions[best(cosines, count)]
+
+    def _from_graph(
+        self, connection: sqlite3.Connection, vector: Floats, count: int, allowed: Mask | None
+    ) -> Places:
+        self._graph = self._graph or graph.Graph.load(connection, self._generation)
+        keys = self._graph.nearest(vector, count)
+        places = np.minimum(self._sorted_ids.searchsorted(keys >> SHIFT), len(self._by_id) - 1)
+        regions = self._catalogue.region_starts[self._by_id[places]] + keys % (1 << SHIFT)
+        regions = regions[self._sorted_ids[places] == keys >> SHIFT]
+        return np.asarray(regions if allowed is None else regions[allowed[regions]])
+
+    def _of_regions_in(self, connection: sqlite3.Connection, wanted: Mask) -> tuple[Places, Floats]:
+        """The places and vectors of all regions of those files."""
+        if not self._scanned or self._scanned[0] != wanted.tobytes():
+            self._scanned = None
+            files, starts = np.flatnonzero(wanted), self._catalogue.region_starts
+            places = spans(starts[files], starts[files + 1])
+            query = "SELECT id, region_vectors FROM file_details WHERE id IN ({})"
+            vectors = self._rows(connection, query, self._catalogue.file_ids[files], len(places))
+            self._scanned = wanted.tobytes(), places, vectors
+        return self._scanned[1:]
+
+    def _of_regions(self, connection: sqlite3.Connection, regions: Places) -> Floats:
+        catalogue, width = self._catalogue, 2 * self._generation.dimensions
+        files = catalogue.region_starts.searchsorted(regions, "right") - 1
+        offsets = (regions - catalogue.region_starts[files]) * width
+        query = f"SELECT substr(region_vectors, ? + 1, {width:d}) FROM file_details WHERE id = ?"
+        rows = zip(offsets.tolist(), catalogue.file_ids[files].tolist(), strict=True)
+        return self._floats(connection.execute(query, row).fetchone()[0] for row in rows)
+
+    def _rows(
+        self, connection: sqlite3.Connection, query: str, keys: NDArray[Any], size: int
+    ) -> Floats:
+        """The `size` vectors that the rows with those keys hold, in the keys' order."""
+        vectors = np.empty((size, self._generation.dimensions), np.float32)
+        filled = 0
+        for start in range(0, len(keys), _ROWS_AT_ONCE):
+            some = keys[start : start + _ROWS_AT_ONCE].tolist()
+            found = self._floats(map(dict(rows_for(connection, query, some)).__getitem__, some))
+            vectors[filled : filled + len(found)] = found
+            filled += len(found)
+        if filled != size:
+            raise ValueError("some vectors are missing")
+        return vectors
+
+    def _floats(self, blobs: Iterable[bytes]) -> Floats:
+        halves = np.frombuffer(b"".join(blobs), "<u2")
+        return _FLOAT_OF_HALF.take(halves).reshape(-1, self._generation.dimensions)

@@ -1,0 +1,207 @@
+"""Keywords: text to split, stemmed words in any script, and those to numbers.
+
+A term is the CRC-32 of a word and of the field that it stands in. So stores need no analyser of
+their own, and nothing in a query can be taken for an operator.
+"""
+
+import re
+import threading
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, pairwise
+from struct import pack
+from typing import Any, Self
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from seamline.records import Chunk
+
+# The fields: the words of the text, of the names in and around it, of its path, and whole names.
+TEXT, NAME, PATH, DEFINES = range(4)
+
+_LONGEST_WORD = 80
+_CACHED_RUNS = 300_000
+_MOST_REPEATS = 255
+_BLANK_PUNCTUATION = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
+)
+_ASCII_PARTS = re.compile(r"[A-Z]{2,80}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
+# Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana, Han. And Hangul, which
+# joins its particles on.
+_UNSPACED = (
+    (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3005, 0x30FF), (0x3400, 0x9FFF),
+    (0xAC00, 0xD7AF), (0xF900, 0xFAFF), (0x20000, 0x3FFFF),
+)  # fmt: skip
+_STEMMED_SCRIPTS = {"CYRILLIC": "russian", "GREEK": "greek", "ARABIC": "arabic"}
+
+Terms = NDArray[np.uint32]
+
+
+@dataclass(frozen=True, slots=True)
+class Bag:
+    """Distinct terms in ascending order, how often each occurs, and the text's length in terms."""
+
+    terms: Terms
+    counts: NDArray[np.uint8]
+    length: int
+
+    def counts_of(self, wanted: Terms) -> NDArray[np.float32]:
+        if not len(self.terms):
+            return np.zeros(len(wanted), np.float32)
+        places = np.minimum(self.terms.searchsorted(wanted), len(self.terms) - 1)
+        return np.where(self.terms[places] == wanted, self.counts[places], 0).astype(np.float32)
+
+    def __bytes__(self) -> bytes:
+        terms = self.terms.astype("<u4").tobytes()
+        return pack("<I", self.length) + terms + self.counts.tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Bag.from_bytes, (bytes(self),)  # far quicker than pickling two arrays
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        size = (len(data) - 4) // 5
+        terms = np.frombuffer(data, "<u4", size, 4)
+        counts = np.frombuffer(data, np.uint8, size, 4 + 4 * size)
+        return cls(terms, counts, int.from_bytes(data[:4], "little"))
+
+    @classmethod
+    def total(cls, bags: Sequence[Self]) -> Self:
+        """The bag of a file, from those of its one or more chunks."""
+        terms, places = np.unique(np.concatenate([bag.terms for bag in bags]), return_inverse=True)
+        counts = np.bincount(places, np.concatenate([bag.counts for bag in bags]))
+        length = sum(bag.length for bag in bags)
+        return cls(terms, capped(counts), length)
+
+
+def capped(counts: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.minimum(counts, _MOST_REPEATS).astype(np.uint8)
+
+
+def bag_of(chunk: Chunk) -> Bag:
+    """The terms of a chunk whose path is below the project's root."""
+    text = _packed(TEXT, chunk.text)
+    own_names = [last_name(name) for name in chunk.names]
+    packed = (
+        text,
+        _packed(NAME, " ".join((*chunk.scope[-2:], *own_names))),
+        _packed(PATH, without_extension(chunk.path)),
+        _pack(term(DEFINES, joined(name)) for name in own_names),
+    )
+    terms = np.sort(np.frombuffer(b"".join(packed), np.uint32))
+    edges = np.ones(len(terms) + 1, bool)
+    np.not_equal(terms[1:], terms[:-1], out=edges[1:-1])
+    starts = edges.nonzero()[0]
+    return Bag(terms[starts[:-1]], capped(starts[1:] - starts[:-1]), len(text) // 4)
+
+
+def term(field: int, word: str) -> int:
+    return crc32(word.encode("utf-8", "replace"), field)
+
+
+def runs(text: str) -> list[bytes]:
+    """The identifiers and words of `text`: what stands between ASCII spaces and punctuation."""
+    return text.encode("utf-8", "replace").translate(_BLANK_PUNCTUATION).split()
+
+
+def parts(run: bytes) -> list[str]:
+    """The lower-case words in one of `runs`: `parseHTTPHeader_v2` gives parse http header v 2."""
+    if run.isascii():
+        return [part.lower() for part in _ASCII_PARTS.findall(run.decode())]
+    words: list[str] = []
+    for kind, letters in groupby(unicodedata.normalize("NFKC", run.decode()), _kind):
+        word = "".join(letters)
+        if kind == "unspaced":
+            words += [*word, *map("".join, pairwise(word))]
+        elif kind == "spaced":
+            humps = [n for n, (a, b) in enumerate(pairwise(word), 1) if a.islower() and b.isupper()]
+            words += [_folded(word[start:end]) for start, end in pairwise((0, *humps, len(word)))]
+    return words
+
+
+def stems(run: bytes) -> list[str]:
+    """The stems of a run's parts, and last that of the whole if it has several."""
+    words = parts(run)
+    if len(words) > 1 and len(run) <= _LONGEST_WORD:
+        words.append("".join(words))
+    return [stem(word) for word in words if len(word) <= _LONGEST_WORD]
+
+
+def stem(word: str) -> str:
+    if len(word) < 3:
+        return word
+    script = "" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
+    return _STEMMERS.stem(word, _STEMMED_SCRIPTS.get(script, "english"))
+
+
+def joined(name: str) -> str:
+    """A name in the one spelling that `get_client`, `GetClient` and `getclient` share."""
+    return b"".join(runs(name)).replace(b"_", b"").decode().casefold()
+
+
+def last_name(name: str) -> str:
+    """A name without its qualifiers: `Get` of `DBImpl::Get`."""
+    return name.rpartition("::")[2].rpartition(".")[2] or name
+
+
+def without_extension(path: str) -> str:
+    folder, slash, name = path.rpartition("/")
+    return folder + slash + (name.rpartition(".")[0] or name)
+
+
+def _kind(letter: str) -> str:
+    if unicodedata.category(letter)[0] not in "LMN":
+        return "gap"
+    point = ord(letter)
+    return "unspaced" if any(low <= point <= high for low, high in _UNSPACED) else "spaced"
+
+
+def _folded(word: str) -> str:
+    """Lower case, and without the accents that people leave out when they type."""
+    letters = unicodedata.normalize("NFD", word.casefold())
+    return "".join(letter for letter in letters if not "\u0300" <= letter <= "\u036f")
+
+
+class _Stemmers(threading.local):
+    """Snowball's stemmers hold state, so each thread has its own."""
+
+    def __init__(self) -> None:
+        self._loaded: dict[str, Callable[[str], str]] = {}
+
+    def stem(self, word: str, language: str) -> str:
+        if language not in self._loaded:
+            from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
+
+            self._loaded[language] = Stemmer(language, 0).stemWord
+        return self._loaded[language](word)
+
+
+class _PackedRuns(dict[bytes, bytes]):
+    """The terms of each run in one field. Looking up a known run never leaves C."""
+
+    def __init__(self, field: int) -> None:
+        self._field = field
+
+    def __missing__(self, run: bytes) -> bytes:
+        packed = _pack(term(self._field, word) for word in stems(run))
+        if len(self) >= _CACHED_RUNS:
+            self.clear()
+        if len(run) <= _LONGEST_WORD:
+            self[run] = packed
+        return packed
+
+
+_STEMMERS = _Stemmers()
+_PACKED_RUNS = {field: _PackedRuns(field).__getitem__ for field in (TEXT, NAME, PATH)}
+
+
+def _packed(field: int, text: str) -> bytes:
+    return b"".join(map(_PACKED_RUNS[field], runs(text)))
+
+
+def _pack(terms: Iterable[int]) -> bytes:
+    listed = list(terms)
+    return pack(f"{len(listed)}I", *listed)
