@@ -1,0 +1,1 @@
+"""Fill context windows: files become framed blocks, and blocks become packs."""

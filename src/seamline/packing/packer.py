@@ -1,0 +1,126 @@
+"""The public face of packing: `pack`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from seamline.chunking.files import log_notice, map_files
+from seamline.chunking.workers import job_count
+from seamline.packing.blocks import Binder
+from seamline.packing.settings import Settings, make_settings
+from seamline.packing.splitting import Splitter
+from seamline.records import Pack
+from seamline.sources import MAX_FILE_SIZE, Entry, OnNotice, WalkOptions, walk
+from seamline.tokens import TokenizerSpec
+
+PathName = str | os.PathLike[str]
+
+
+def pack(
+    paths: PathName | Iterable[PathName],
+    *,
+    preset: str = "balanced",
+    strategy: str | None = None,
+    size: int | None = None,
+    overlap: int | str | None = None,
+    lines: int | None = None,
+    context_window: int | None = None,
+    fraction: float | None = None,
+    style: str = "xml",
+    line_numbers: bool | None = None,
+    tokenizer: TokenizerSpec | None = None,
+    query: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    hidden: bool = False,
+    no_ignore: bool = False,
+    max_file_size: int = MAX_FILE_SIZE,
+    jobs: int | None = None,
+    on_notice: OnNotice | None = None,
+) -> Iterator[Pack]:
+    """Files and folders as packs of at most `size` tokens each, frame included.
+
+    `strategy` and `size` default to the preset's, and `overlap` to 10%. With a `query` there is at
+    most one pack. Wrong options raise at the call. Reports go to `on_notice`, or to `logging`.
+    """
+    on_notice = log_notice if on_notice is None else on_notice
+    settings = make_settings(
+        on_notice,
+        preset=preset,
+        strategy=strategy,
+        size=size,
+        overlap=overlap,
+        lines=lines,
+        context_window=context_window,
+        fraction=fraction,
+        style=style,
+        line_numbers=line_numbers,
+        tokenizer=tokenizer,
+        query=query,
+    )
+    given = [paths] if isinstance(paths, str | os.PathLike) else paths
+    names = [os.fspath(path) for path in given]
+    options = WalkOptions(include, exclude, hidden, no_ignore, max_file_size)
+    packer = Packer.of(settings, options, on_notice, jobs)
+    return packer.packs(names, walk(names, options, on_notice))
+
+
+@dataclass(frozen=True)
+class Packer:
+    """Packs the entries of a walk, which its caller may have thinned out."""
+
+    splitter: Splitter
+    options: WalkOptions
+    on_notice: OnNotice
+    jobs: int
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        options: WalkOptions,
+        on_notice: OnNotice,
+        jobs: int | None = None,
+        relative: bool = False,
+    ) -> "Packer":
+        binder = Binder(settings.frame, settings.tokenizer, settings.size)
+        binder.check_size()
+        return cls(Splitter(settings, binder, relative), options, on_notice, job_count(jobs))
+
+    @property
+    def binder(self) -> Binder:
+        return self.splitter.binder
+
+    def packs(self, paths: Sequence[str], entries: Iterable[Entry]) -> Iterator[Pack]:
+        """`entries` come from a walk of `paths`."""
+        settings = self.splitter.settings
+        if settings.query is not None:
+            from seamline.packing.question import pack_for_question
+
+            return pack_for_question(
+                settings.query, paths, entries, self.binder, self.options, self.on_notice
+            )
+        if settings.strategy.grouping == "related":
+            return self._related(paths, entries)
+        files = map_files(self.splitter, entries, self.options, self.on_notice, jobs=self.jobs)
+        blocks = (block for _, found in files for block in found or ())
+        if settings.strategy.grouping == "alone":
+            return (self.binder.bind([block]) for block in blocks)
+        return self.binder.in_order(blocks)
+
+    def _related(self, paths: Sequence[str], entries: Iterable[Entry]) -> Iterator[Pack]:
+        from seamline.packing.related import Project
+        from seamline.packing.subprojects import Subprojects
+        from seamline.packing.survey import Survey, survey
+
+        subprojects, job = Subprojects(paths), partial(survey, self.splitter)
+        projects: dict[Path | None, list[tuple[str, Survey]]] = defaultdict(list)
+        for entry, found in map_files(job, entries, self.options, self.on_notice, jobs=self.jobs):
+            if found and found.items:
+                place = Path(os.path.abspath(entry.path)).as_posix()  # noqa: PTH100
+                projects[subprojects.of(entry.path)].append((place, found))
+        for files in projects.values():
+            yield from Project(files, self.binder).packs()

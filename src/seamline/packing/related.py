@@ -1,0 +1,162 @@
+"""`packed_related`: within each sub-project, code that belongs together travels together."""
+
+import posixpath
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, zip_longest
+
+from seamline.packing.blocks import Binder, Block
+from seamline.packing.clustering import cluster
+from seamline.packing.imports import HEADER_EXTENSIONS, Resolver, family
+from seamline.packing.survey import CONTEXT_SHARE, Item, Survey
+from seamline.packing.symbols import Definition, on_one_line, signature_line
+from seamline.records import Pack
+
+# The weights of links. Shared names weigh less than an import, however many there are.
+_IMPORT, _ALL_NAMES, _ONE_NAME = 100, 30, 12
+# A name that more files define says little about which one is meant.
+_MOST_DEFINERS = 3
+
+
+class Project:
+    """The files of one sub-project, in path order, under their absolute POSIX paths."""
+
+    def __init__(self, files: Sequence[tuple[str, Survey]], binder: Binder) -> None:
+        self._binder = binder
+        self._paths = [path for path, _ in files]
+        self._chunks = [survey.items[0].block.chunk for _, survey in files]
+        self._items: list[Item] = []
+        self._file_of: list[int] = []
+        self._items_of: list[range] = []
+        self._definers: dict[tuple[str, str], dict[int, Definition]] = defaultdict(dict)
+        for file, (_, survey) in enumerate(files):
+            self._items_of.append(range(len(self._items), len(self._items) + len(survey.items)))
+            self._items += survey.items
+            self._file_of += [file] * len(survey.items)
+            for definition in survey.definitions:
+                definers = self._definers[self._family(file), definition.name]
+                if file not in definers or definition.has_body > definers[file].has_body:
+                    definers[file] = definition
+        resolver = Resolver(self._paths, [chunk.language for chunk in self._chunks])
+        self._imports = [
+            {found for guesses in item.imports for found in resolver.resolve(file, guesses)}
+            - {file}
+            for file, item in zip(self._file_of, self._items, strict=True)
+        ]
+        self._seen_by = [set().union(*(self._imports[n] for n in own)) for own in self._items_of]
+
+    def packs(self) -> Iterator[Pack]:
+        """Whole files share packs with whole files, and parts with parts."""
+        blocks = [self._told(number) for number in range(len(self._items))]
+        links, pairs = self._links(), list(self._header_pairs())
+        bins: list[list[int]] = []
+        for whole in (True, False):
+            numbers = [number for number, block in enumerate(blocks) if block.whole == whole]
+            place = {number: index for index, number in enumerate(numbers)}
+            found = cluster(
+                [blocks[number].cost for number in numbers],
+                [{place[n]: w for n, w in links[own].items() if n in place} for own in numbers],
+                [(place[a], place[b]) for a, b in pairs if whole and a in place and b in place],
+                self._binder.room,
+            )
+            bins += [sorted(numbers[index] for index in held) for held in found]
+        for held in sorted(bins):
+            yield from self._binder.bind_all(blocks[number] for number in held)
+
+    def _family(self, file: int) -> str:
+        return family(self._chunks[file].language)
+
+    def _links(self) -> list[Counter[int]]:
+        names: Counter[tuple[int, int]] = Counter()
+        for user, definers in self._uses():
+            for file in definers:
+                names[user, self._item_with(file, definers[file])] += _ONE_NAME // len(definers)
+        weights = Counter({pair: min(weight, _ALL_NAMES) for pair, weight in sorted(names.items())})
+        for user, files in enumerate(self._imports):
+            for file in sorted(files):
+                own = self._items_of[file]
+                # Only the ends of a split file can have room for company.
+                for number in {own[0], own[-1]}:
+                    weights[user, number] += _IMPORT
+        links: list[Counter[int]] = [Counter() for _ in self._items]
+        for (first, second), weight in weights.items():
+            links[first][second] += weight
+            links[second][first] += weight
+        return links
+
+    def _uses(self) -> Iterator[tuple[int, dict[int, Definition]]]:
+        for user, (file, item) in enumerate(zip(self._file_of, self._items, strict=True)):
+            kind = self._family(file)
+            for name in item.mentions:
+                definers = self._definers.get((kind, name))
+                if definers and len(definers) <= _MOST_DEFINERS and file not in definers:
+                    yield user, definers
+
+    def _item_with(self, file: int, definition: Definition) -> int:
+        own = self._items_of[file]
+        start = definition.unit.start
+        place = bisect_right(own, start, key=lambda number: self._items[number].block.chunk.end)
+        return own[min(place, len(own) - 1)]
+
+    def _header_pairs(self) -> Iterator[tuple[int, int]]:
+        """Each header with the source of its name: one beside it, else one that includes it."""
+        headers: dict[str, list[int]] = defaultdict(list)
+        stems = [posixpath.splitext(path)[0] for path in self._paths]
+        for file, path in enumerate(self._paths):
+            if path.lower().endswith(HEADER_EXTENSIONS):
+                headers[stems[file]].append(file)
+        is_header = set(chain.from_iterable(headers.values()))
+        beside, apart = [], []
+        for file, stem in enumerate(stems):
+            if self._family(file) == "c" and file not in is_header:
+                name = posixpath.basename(stem)
+                beside += [(header, file) for header in headers.get(stem, ())]
+                included = sorted(self._seen_by[file] & is_header)
+                apart += [(h, file) for h in included if posixpath.basename(stems[h]) == name]
+        return ((self._items_of[a][0], self._items_of[b][0]) for a, b in beside + apart)
+
+    def _told(self, number: int) -> Block:
+        """The block, told its enclosing heads and the signatures that it calls, as room allows."""
+        item, binder = self._items[number], self._binder
+        heads = [on_one_line(["inside:", head]) for head in item.heads]
+        signatures = [f"calls: {line}" for line in self._signatures(number)]
+        spare = binder.room - item.block.cost
+        budget = min(spare, max(binder.size // CONTEXT_SHARE, spare // 4))
+        wanted, used = [], 0
+        for line in [*reversed(heads), *signatures]:  # outer heads are shed first
+            used += binder.counter.count(line) + 1
+            if used > budget:
+                break
+            wanted.append(line)
+        while wanted:
+            lines = [*reversed(wanted[: len(heads)]), *wanted[len(heads) :]]
+            chunk = replace(item.block.chunk, context="".join(f"{line}\n" for line in lines))
+            tokens = binder.counter.count(chunk.context + chunk.text)
+            block = binder.block(replace(chunk, tokens=tokens))
+            if block.cost <= binder.room:
+                return block
+            wanted.pop()
+        return item.block
+
+    def _signatures(self, number: int) -> Iterator[str]:
+        """By turns from the rest of its own file and from other files, each in order of use."""
+        file, chunk = self._file_of[number], self._items[number].block.chunk
+        own, others = [], []
+        for name in self._items[number].calls:
+            definers = self._definers.get((self._family(file), name), {})
+            if file in definers:
+                found = file
+            elif seen := [other for other in self._seen_by[file] if other in definers]:
+                found = min(seen)
+            elif 0 < len(definers) <= 2:  # at most a prototype and its definition
+                found = max(definers, key=lambda other: definers[other].has_body)
+            else:
+                continue
+            definition = definers[found]
+            in_sight = found == file and chunk.start <= definition.unit.start < chunk.end
+            if definition.is_callable and not in_sight:
+                path = posixpath.basename(self._paths[found])
+                (own if found == file else others).append(signature_line(path, definition))
+        return filter(None, chain.from_iterable(zip_longest(own, others)))

@@ -1,0 +1,104 @@
+"""From one file to blocks that each fit a pack. A file that fits stays whole."""
+
+from dataclasses import dataclass, replace
+
+from seamline.chunking.fitter import Fitter, Span
+from seamline.chunking.labels import label
+from seamline.chunking.pieces import FREE, Piece, lay_out
+from seamline.chunking.selection import CategoryFilter
+from seamline.chunking.strategies import Job, find_strategy
+from seamline.errors import InputError, OptionError
+from seamline.packing.blocks import Binder, Block
+from seamline.packing.rulers import shown_ruler
+from seamline.packing.settings import Settings
+from seamline.packing.windows import windows
+from seamline.records import Chunk, Source
+from seamline.sources import OnNotice
+from seamline.structure.base import Structure
+from seamline.structure.engines import Engine
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """A job for `map_files`. With `relative`, chunks carry their path below the root given."""
+
+    settings: Settings
+    binder: Binder
+    relative: bool = False
+
+    def __call__(self, source: Source, id_path: str, on_notice: OnNotice) -> list[Block]:
+        return self.split(source, id_path, on_notice)
+
+    def split(
+        self,
+        source: Source,
+        id_path: str,
+        on_notice: OnNotice,
+        structure: Structure | None = None,
+        reserve: int = 0,
+    ) -> list[Block]:
+        """Parts leave `reserve` tokens free. Without a `structure`, only a cut file is parsed."""
+        text, binder = source.text, self.binder
+        if not text or text.isspace():
+            return []
+        source = replace(source, path=id_path) if self.relative else source
+        ruler = shown_ruler(text, binder.frame, binder.counter)
+        job = Job(
+            source=source,
+            ruler=ruler,
+            size=binder.room,
+            overlap=0,
+            engine=Engine(),
+            categories=CategoryFilter(),
+            on_notice=on_notice,
+        )
+        if structure is not None:
+            job.structure = structure
+        runs = self._windows(text)
+        if len(runs) <= 1 and ruler.fits(0, len(text), binder.room):
+            whole = Piece(0, len(text), 0, FREE, None)
+            pieces = lay_out(job.text, whole, structure.units if structure else ())
+            span = Span(0, len(text), ruler.size(0, len(text)), "", pieces)
+            block = binder.block(self._chunks(job, [span], id_path)[0], whole=True)
+            if block.cost <= binder.room:
+                return [block]
+        return self._parts(job, id_path, runs, reserve)
+
+    def _windows(self, text: str) -> list[list[Piece]]:
+        if self.settings.strategy.sized_by != "lines":
+            return []
+        return [[Piece(*window, 0, FREE, None)] for window in windows(text, self.settings.lines)]
+
+    def _parts(self, job: Job, id_path: str, runs: list[list[Piece]], reserve: int) -> list[Block]:
+        binder, source = self.binder, job.source
+        last = job.text.count("\n") + 1
+        bare = Chunk("", source.path, source.language, " ", 0, 1, last, last, 1, "", (), (), "")
+        room = binder.room - binder.block(bare).cost
+        job.size = room - min(reserve, room // 4)
+        while job.size > 0:
+            job.overlap = min(self.settings.overlap, job.size // 2)
+            seams = find_strategy(self.settings.strategy.seams).propose(job)
+            fitter = Fitter(
+                replace(seams, runs=runs or seams.runs), job.ruler, job.size, job.overlap
+            )
+            try:
+                spans = fitter.fit()
+            except OptionError:  # not even one character fits
+                break
+            blocks = [binder.block(chunk) for chunk in self._chunks(job, spans, id_path)]
+            # A fence may have had to grow, and tokens may merge or part at a body's ends.
+            excess = max(block.cost for block in blocks) - binder.room
+            if excess <= 0:
+                return blocks
+            job.size -= max(1, min(excess, job.size // 2), job.size // 64)
+        raise InputError(
+            f"size {binder.size} leaves no room for its text inside the frame that names it; "
+            "choose a larger size"
+        )
+
+    def _chunks(self, job: Job, spans: list[Span], id_path: str) -> list[Chunk]:
+        text, frame = job.source.text, self.binder.frame
+        if frame.line_numbers or any(frame.escapes(text)):  # the ruler measured more than the text
+            for span in spans:
+                span.tokens = job.ruler.count(text[span.start : span.end])
+        return label(job.source, spans, id_path, "", frozenset())
