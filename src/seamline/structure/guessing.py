@@ -45,6 +45,8 @@ def guess(head: str, language: str, has_body: bool) -> tuple[str, str]:
         return "comment", ""
     if directive := _DIRECTIVE.match(line):
         return "include" if directive[1] else "directive", directive[2] or ""
+    if language == "make" and line.startswith(("ifeq", "ifneq", "ifdef", "ifndef")):
+        return "directive", ""
     if language == "make" and (target := _TARGET.match(line)):
         return "function", target[1].strip()
     if language in _BY_EQUATIONS:
@@ -64,7 +66,8 @@ def guess(head: str, language: str, has_body: bool) -> tuple[str, str]:
     if _CONTROL.match(line):
         return "misc", ""
     if assignment := _ASSIGNMENT.match(line):
-        return "function" if re.search(r"\bfunction\b", line) else "variable", assignment[1]
+        name = assignment[1].rstrip("?")
+        return "function" if re.search(r"\bfunction\b", line) else "variable", name
     if has_body and not line.rstrip().endswith("(") and (call := _CALLABLE.search(head)):
         return "function", call[1]
     return "misc", ""

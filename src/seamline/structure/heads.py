@@ -36,6 +36,8 @@ _BLOCK_MARKERS = re.compile(
 )
 _LINE_MARKER = re.compile(r"//[/!]*+|--++(?: [|^])?|[#;%]++")
 _XML_DOC_TAG = re.compile(r"</?(?:summary|remarks|para)>")
+_STATEMENT_END = re.compile(r";.*\n")
+_BLOCK_OPENING = re.compile(r"(?:(?<=\) )|(?<=\))|(?<==> ))\{")
 _ADORNMENT = re.compile(r"([^\w\s])\1++\s*+$")
 
 
@@ -46,7 +48,9 @@ def head(text: str, unit: Unit) -> str:
         return _heading(window, unit.name)
     if unit.category == "comment":
         return ""
-    _, start = _lead(window)
+    start = _lead(window, unit)[1]
+    if unit.category in ("variable", "include"):
+        return one_line(window[start:].lstrip().partition("\n")[0])
     return _signature(window, start)[0]
 
 
@@ -55,7 +59,7 @@ def lead_comment(text: str, unit: Unit) -> str:
     if unit.category in ("section", "text"):
         return ""
     window = _window(text, unit)
-    comments, start = _lead(window)
+    comments, start = _lead(window, unit)
     signature, end = _signature(window, start)
     docstring = None
     if unit.category == "comment":
@@ -73,16 +77,35 @@ def _window(text: str, unit: Unit) -> str:
 
 
 def _heading(window: str, name: str) -> str:
-    """The line that holds the name: a heading or key, past any overline, label or comment."""
-    lines = [line for line in window.split("\n", _MAX_HEAD_LINES)[:-1] or [window] if line.strip()]
-    named = (line for line in lines if name and name[: MAX_NAME // 4] in one_line(line))
-    return one_line(next(named, name or (lines[0] if lines else "")))
+    """The line that holds the name: a heading, key or tag, past any overline, label or comment."""
+    lines = [one_line(line) for line in window.split("\n", _MAX_HEAD_LINES)[:_MAX_HEAD_LINES]]
+    word = name.rpartition("#")[2][: MAX_NAME // 4] or name
+    named = [line for line in lines if word in line]
+    exact = (line for line in named if not line.partition(word)[2].strip()[:1].isalnum())
+    return next(filter(None, exact), named[0] if named else name)
 
 
-def _lead(window: str) -> tuple[list[str], int]:
+def _lead(window: str, unit: Unit) -> tuple[list[str], int]:
     """The lines of the comments above the item, and where the item itself starts."""
+    lines, start = _skip_lead(window, 0)
+    if unit.category != "function" or not unit.name:
+        return lines, start
+    # A C function's unit may open with the variables that only it uses.
+    offset, comments = start, lines
+    for _ in range(_MAX_HEAD_LINES):
+        signature, _ = _signature(window, offset)
+        if unit.name.rpartition(".")[2] in signature and "(" in signature:
+            return comments or lines, offset
+        if offset == start and not signature.endswith((";", "=")):
+            break
+        if not (stop := _STATEMENT_END.search(window, offset)):
+            break
+        comments, offset = _skip_lead(window, stop.end())
+    return lines, start
+
+
+def _skip_lead(window: str, offset: int) -> tuple[list[str], int]:
     lines: list[str] = []
-    offset = 0
     while True:
         if comment := _COMMENT.match(window, offset):
             offset = comment.end()
@@ -122,7 +145,9 @@ def _signature(window: str, start: int) -> tuple[str, int]:
         if mark.startswith(("/", "#")):
             parts.append(window[start : token.start()])
             start = token.end()
-        elif depth <= 0 and (mark == "{" or (mark == "\n" and not _goes_on(window, start, token))):
+        elif (
+            depth <= 0 and (mark == "{" or (mark == "\n" and not _goes_on(window, start, token)))
+        ) or (mark == "{" and _BLOCK_OPENING.match(window, token.start())):
             end = token.start()
             break
         else:

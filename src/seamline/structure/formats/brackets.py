@@ -10,7 +10,7 @@ _MAX_DEPTH = 32  # each level is scanned again, so deeper nests get no seams
 
 
 class Splitter:
-    """`skip` matches a string or comment, to the end if it is unclosed, or a character of `marks`."""
+    """`skip` must match at each of `marks`: a string or comment, closed or not, or the mark."""
 
     def __init__(self, skip: str, marks: str, separator: str, comment: str) -> None:
         def tokens(stops: str) -> re.Pattern[str]:

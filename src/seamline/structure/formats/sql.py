@@ -82,7 +82,14 @@ def _statement(text: str, start: int, end: int) -> Item:
         if kind in _NAMESPACES
         else "type_definition"
     )
-    return start, end, category, one_line(re.sub(r'["`\[\]]', "", definition[2])), SOLID, None
+    return (
+        start,
+        end,
+        category,
+        one_line(re.sub(r'["`\[\]]|/\*.*?\*/', "", definition[2])),
+        SOLID,
+        None,
+    )
 
 
 def _statement_end(text: str, start: int, end: int) -> int:

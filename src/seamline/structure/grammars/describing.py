@@ -38,8 +38,10 @@ class Describer:
 
     def describe(self, outer: Node) -> Meaning:
         """The meaning of a member of a file or container."""
-        node = self._unwrap(outer)
-        role = self._roles[node.kind_id]
+        node, role = outer, self._roles[outer.kind_id]
+        if role == kinds.WRAPPER:
+            node = self._unwrap(outer)
+            role = self._roles[node.kind_id]
         if role in (kinds.FUNCTION, kinds.DEFINITION):
             return self._definition(node)
         if role == kinds.BINDING:
@@ -57,12 +59,16 @@ class Describer:
         return "misc", "", UNDECIDED, None
 
     def _unwrap(self, node: Node) -> Node:
-        for _ in range(_MAX_LAYERS):
-            if self._roles[node.kind_id] != kinds.WRAPPER or (inner := self._last(node)) is None:
+        layers = 0
+        while self._roles[node.kind_id] == kinds.WRAPPER and layers < _MAX_LAYERS:
+            inner = node.named_child(0) if node.named_child_count else None
+            if inner is not None and node.named_child_count > 1:
+                last = self._last(node)
+                if last is not None and last.kind_id != inner.kind_id:  # `var a, b` goes by `a`
+                    inner = last
+            if inner is None:
                 break
-            if inner.kind_id == node.named_child(0).kind_id:  # `var a, b` goes by its first
-                inner = node.named_child(0) if node.named_child_count > 1 else inner
-            node = inner
+            node, layers = inner, layers + 1
         return node
 
     def _last(self, node: Node) -> Node | None:
@@ -100,6 +106,8 @@ class Describer:
             )
         if category == "function":
             return category, name, SOLID, None
+        if category == "variable" and not grammar.row.keywords:
+            return category, name, UNDECIDED, None
         if keywords := grammar.row.keywords:
             found = (keywords[child.type] for child in node.children if child.type in keywords)
             category = next(found, category)
@@ -109,7 +117,7 @@ class Describer:
             name = name.partition("[")[0]
             if self._holds_definition(node):
                 return category, name, SOLID, node
-        has_body = category == "function" or self._text[node.end_byte - 1] == "}"
+        has_body = category == "function" or self._text.endswith("}", 0, node.end_byte)
         return category, name, SOLID if has_body and category != "variable" else UNDECIDED, None
 
     def _has_body(self, node: Node) -> bool:
@@ -141,6 +149,9 @@ class Describer:
             return self._call(node, name, named=named)
         if self._grammar.categories.get(node.kind_id) == "class":
             return "class", name, SOLID, node
+        called = _CALLEE.match(self._text, node.start_byte, node.start_byte + MAX_NAME)
+        if called and named and self._grammar.row.words.get(called[0]) == "include":
+            return "include", "", LOOSE, None  # `require("a").b`
         return None
 
     def _call(self, call: Node, name: str, *, named: bool) -> Meaning | None:
@@ -150,8 +161,10 @@ class Describer:
         lambdas = [part for part in parts if self._roles[part.kind_id] == kinds.LAMBDA]
         callback = max(lambdas, key=_length, default=None)
         called = _CALLEE.match(self._text, start, end)
-        if callback and (lambdas[0] is parts[0] or not called):  # called on the spot
-            return "namespace", name, SOLID, callback
+        if callback and lambdas[0] is parts[0]:
+            if self._text.endswith(".bind", 0, call.named_child(0).end_byte):
+                return "function", name, SOLID, None
+            return "namespace", name, SOLID, callback  # it is called on the spot
         if not called:
             return None
         words = self._grammar.row.words
@@ -160,9 +173,9 @@ class Describer:
         for part in parts:
             if self._grammar.categories.get(part.kind_id) == "function":  # `private def`
                 return self._definition(part)
-            if not callback and self._roles[part.kind_id] == kinds.TABLE:
-                if self._holds_functions(part):
-                    return "variable", name or called[0], SOLID, part
+            is_table = self._roles[part.kind_id] == kinds.TABLE
+            if is_table and not callback and self._holds_functions(part):
+                return "variable", name or called[0], SOLID, part
         title = _TITLE.match(self._text, called.end(), end)
         subject = title[2] or title[3] or "" if title else ""
         if word in _WORD_ROLES and not named:
@@ -175,9 +188,12 @@ class Describer:
         if callback is None:
             return None
         name = name or one_line(f"{called[0]} {subject}")
-        if word == "namespace" or (not (title and title[1]) and self._holds_definition(callback)):
-            if not named or callback.type.endswith("block"):
-                return "namespace", name, SOLID, callback
+        may_open = callback.type.endswith("block") or not named
+        is_titled = bool(title and title[1])  # a test or a route, whatever it defines
+        if may_open and (
+            word == "namespace" or (not is_titled and self._holds_definition(callback))
+        ):
+            return "namespace", name, SOLID, callback
         if named and "." in called[0] and not called[0].startswith("React."):
             return None  # the result of `map` or the like
         if self._text.find("\n", callback.start_byte, callback.end_byte) < 0 and not (
@@ -226,7 +242,10 @@ class Describer:
                 kind = self._unwrap(member).kind_id
                 if kind in grammar.whole and kind in grammar.categories:
                     return True
-                if grammar.categories.get(kind) == "namespace":
+                category = grammar.categories.get(kind)
+                if category == "variable" and grammar.row.keywords:  # a computed property
+                    category = self._definition(member)[0]
+                if category in ("namespace", "function"):
                     return True
         return False
 

@@ -89,7 +89,9 @@ def follow(node: Node, path: Path) -> Node | None:
         if found is None and step.isdigit():
             found = node.named_child(int(step)) if node.named_child_count > int(step) else None
         elif found is None and step != "name":
-            found = next((child for child in node.children if child.type == step), None)
+            kind = step.removesuffix("?")
+            default = None if kind == step else node
+            found = next((child for child in node.children if child.type == kind), default)
         if found is None:
             return None
         node = found

@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from tree_sitter import Node
 
-MAX_DEPTH = 300
+_MAX_DEPTH = 40
 _WIDE = 16
 _START = attrgetter("start_byte")
 _END = attrgetter("end_byte")
@@ -30,9 +30,9 @@ class Navigator:
         return children[first : bisect_left(children, end, first, key=_START)]
 
     def around(self, offset: int, below: Node | None = None) -> Iterator[Node]:
-        """The nodes that hold the character at `offset`, outermost first, without the root."""
+        """The nodes that hold the character at `offset`, outermost first, to a fixed depth."""
         node = below or self.root
-        for _ in range(MAX_DEPTH):
+        for _ in range(_MAX_DEPTH):
             inside = self.overlapping(node, offset, offset + 1)
             if not inside:
                 return

@@ -3,11 +3,17 @@
 import re
 import threading
 
-from tree_sitter import Node, Parser
+from tree_sitter import LogType, Node, Parser, Tree
 
 from seamline.structure.grammars.grammar import Grammar
 
-_BLOCK = 512  # bytes handed to the lexer at a time
+_BLOCK = 1024  # bytes handed to the lexer at a time
+_REREADS = 16  # sound code is read two or three times over
+_FREE_BYTES = 4 << 20
+# A tick is one progress report: 100 steps of the parser, or about 150 bytes of code.
+_TICKS_BETWEEN_SAMPLES = 200
+_TROUBLED_TICKS = 60
+_LOGGED_COST = 4  # the log has a line for each character read
 
 _UNUSUAL = re.compile(r"[^\x01-\x7f]+")
 _UNUSUAL_SPACE = re.compile(r"[\s\ufeff\u200b\0]")
@@ -20,8 +26,76 @@ class UnparsableError(Exception):
 
 def parse_tree(grammar: Grammar, text: str) -> Node:
     """The root of the tree. Its byte offsets are offsets into `text`."""
-    data = _as_ascii(text)
-    return _parser(grammar).parse(data).root_node
+    if grammar.row.overflows and grammar.row.overflows(text):
+        raise UnparsableError(f"nested too deeply for the {grammar.name} grammar")
+    parsers: dict[str, Parser] = _local.__dict__
+    # Taken out while in use: a parser that was stopped is not used again.
+    parser = parsers.pop(grammar.name, None) or Parser(grammar.language)
+    tree = _Watch(_as_ascii(text)).parse(parser)
+    if tree is None:
+        raise UnparsableError(f"too far from valid {grammar.name} to parse in linear time")
+    parsers[grammar.name] = parser
+    return tree.root_node
+
+
+class _Watch:
+    """Gives up on a parse that has turned quadratic, which happens in two ways.
+
+    A scanner may read far ahead again and again: that shows in the bytes asked for. Or the parser
+    may stay in error recovery, or undecided between readings, and copy all it has at each step.
+    That shows only in its log, which is slow. So the parse is paused now and then for a sample of
+    the log, and the log is followed for as long as it is bad.
+    """
+
+    def __init__(self, data: bytes) -> None:
+        # Kotlin's scanner never returns from a word that ends the input.
+        self._data = data if data.endswith(b"\n") else data + b"\n"
+        self._blocks_left = (_REREADS * len(data) + _FREE_BYTES) // _BLOCK
+        self._block_cost = 1
+        self._ticks_left = _TICKS_BETWEEN_SAMPLES
+        self._events: set[str] = set()
+
+    def parse(self, parser: Parser) -> Tree | None:
+        troubled_ticks = 0
+        while True:
+            try:
+                tree = parser.parse(self._read, progress_callback=self._tick)
+                break
+            except ValueError:  # paused; the next call goes on from there
+                if self._ticks_left > 0:
+                    raise
+            if parser.logger is None or self._is_troubled():
+                troubled_ticks += 1
+                parser.logger, self._ticks_left, self._block_cost = self._log, 1, _LOGGED_COST
+            else:
+                troubled_ticks = 0
+                parser.logger, self._ticks_left, self._block_cost = None, _TICKS_BETWEEN_SAMPLES, 1
+            if troubled_ticks > _TROUBLED_TICKS or self._blocks_left < 0:
+                return None
+            self._events.clear()
+        parser.logger = None
+        self._data = b""  # the tree would keep it alive, through `_read`
+        return tree if self._blocks_left >= 0 else None
+
+    def _read(self, offset: int, _point: object) -> bytes:
+        if self._blocks_left >= 0:
+            self._blocks_left -= self._block_cost
+            if self._blocks_left < 0:
+                self._data, self._ticks_left = self._data[:offset] + b"\n", 0
+        return self._data[offset : offset + _BLOCK]
+
+    def _tick(self, _offset: int, _has_error: bool) -> bool:
+        self._ticks_left -= 1
+        return self._ticks_left <= 0
+
+    def _log(self, _kind: LogType, message: str) -> None:
+        if message.startswith("process"):
+            self._events.add("decided" if "version_count:1," in message else "forked")
+        elif message.startswith(("recover", "skip_")):
+            self._events.add("recovering")
+
+    def _is_troubled(self) -> bool:
+        return "recovering" in self._events or self._events == {"forked"}
 
 
 def _as_ascii(text: str) -> bytes:
@@ -36,10 +110,3 @@ def _as_ascii(text: str) -> bytes:
 
 def _stand_in(run: re.Match[str]) -> str:
     return " ".join("z" * len(part) for part in _UNUSUAL_SPACE.split(run[0]))
-
-
-def _parser(grammar: Grammar) -> Parser:
-    parsers: dict[str, Parser] = _local.__dict__
-    if grammar.name not in parsers:
-        parsers[grammar.name] = Parser(grammar.language)
-    return parsers[grammar.name]

@@ -7,14 +7,15 @@ from tree_sitter import Node
 from seamline.structure import indentation
 from seamline.structure.grammars import grammar as kinds
 from seamline.structure.grammars.grammar import Grammar
-from seamline.structure.grammars.navigation import MAX_DEPTH, Navigator
+from seamline.structure.grammars.navigation import Navigator
 from seamline.structure.grouping import long_line_seams, start_of_line, trim_end, trim_start
 
 _MAX_LINE = 4000
-_MAX_VISITS = 2 * MAX_DEPTH
+_MAX_VISITS = 600
 _OPENERS = ("{", "(", "[", ":", "=", "=>", "->", "do", "then", "else", "begin", "in", "repeat")
 _CLOSERS = "})]"
 _LINKS = (".", "?.", "&.", "->", "?->", "&&", "||", "and", "or", "+", "|", "|>", "?")
+_DECORATOR = re.compile(r"[ \t]*+(?:@|#\[)")
 _LEAD = re.compile(r"[ \t]*+(?://|/\*|\*|#|--|@)")
 
 
@@ -54,6 +55,8 @@ class SeamFinder:
                 edges = [before, after] if inline else self._edges(before, start, end, high)
                 if any(low < edge < high for edge in edges) and node.byte_range == (start, end):
                     return edges
+                if (first := self._below_comment(start, low)) - low > high - first:
+                    return [first]  # the comment is the larger part, so the code may fit alone
             if node.kind_id in grammar.opaque and not inline and not found:
                 line_start = start_of_line(self._text, start)
                 found = indentation.seams(self._text, start if line_start < 0 else line_start, end)
@@ -70,7 +73,7 @@ class SeamFinder:
             if not found:
                 stack += parts
                 continue
-            # One part that is nearly everything is cut now, or a long chain would cost a call a link.
+            # A part that is nearly all is cut now, or a long chain would cost a call a link.
             stack = [
                 part
                 for part in parts[-1:]
@@ -100,17 +103,19 @@ class SeamFinder:
                     lead = cut
                 edge = end
                 continue
-            if lead >= 0 and self._apart(edge, start) and cut >= 0:
-                if previous is not None and self._parts(parent, previous, child):
-                    seams.append(cut)
-            if lead >= 0:
-                cut = lead
-            if cut >= 0 and previous is not None and self._parts(parent, previous, child):
+            may_cut = previous is not None and self._parts(parent, previous, child)
+            is_whole = child.kind_id in self._grammar.whole
+            if lead >= 0 and cut >= 0 and self._apart(edge, start):
+                # A comment before a blank line is the weaker tie, so it gives way alone.
+                seams += [cut] if may_cut or (previous is None and lead <= low) else []
+            cut = cut if lead < 0 else lead
+            if is_whole and cut > 0 and self._grammar.row.greedy and not inline:
+                cut = max(low, self._edges(cut, start, end, high)[0])
+            if may_cut and cut >= 0:
                 seams.append(cut)
-            if (child.child_count or child.kind_id in self._grammar.opaque) and (
-                inline
-                or text.find("\n", max(start, low), min(end, high)) >= 0
-                or (child.kind_id in self._grammar.whole and cut >= 0)
+            has_inside = child.child_count or child.kind_id in self._grammar.opaque
+            if has_inside and (
+                inline or is_whole or text.find("\n", max(start, low), min(end, high)) >= 0
             ):
                 parts.append((child, start if cut < 0 else cut, end))
             previous, lead, edge = child, -1, end
@@ -144,6 +149,16 @@ class SeamFinder:
                 break
             first = above
         return [first, text.find("\n", end - 1, high) + 1]
+
+    def _below_comment(self, start: int, low: int) -> int:
+        """The start of the line at `start`, or of the decorators above it."""
+        first = self._text.rfind("\n", low, start) + 1
+        while first > low:
+            above = max(low, self._text.rfind("\n", low, first - 1) + 1)
+            if not _DECORATOR.match(self._text, above, first):
+                break
+            first = above
+        return first
 
     def _apart(self, end: int, start: int) -> bool:
         return self._text.count("\n", max(end - 1, 0), start) > 1

@@ -1,7 +1,10 @@
 """A row of data for each grammar. A new language is a row here and a file in tests/samples."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+
+from seamline.structure.grammars import quirks
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -24,8 +27,12 @@ class Row:
     branches: str = ""  # `if`, `try` and their clauses: containers if they hold definitions
     optional_bodies: str = ""  # they only declare when they have no body
     opaque: str = ""  # the grammar does not look inside, so seams there go by indentation
+    overflows: Callable[[str], bool] | None = None  # whether a text would crash its scanner
+    skipped_bodies: re.Pattern[str] | None = None  # its group `body` need not be parsed
+    dialect: str = ""  # a language whose grammar is tried when this one finds errors
     greedy: bool = False  # its nodes swallow the comment of the next item
-    # kind -> the path to its name, if that is not "name". A step is a field, a kind or an index.
+    # kind -> the path to its name, if that is not "name". A step is a field, a kind or an index;
+    # one that ends in `?` may be missing.
     names: Mapping[str, str] = field(default_factory=dict)
     owners: Mapping[str, str] = field(default_factory=dict)  # kind -> the path to its receiver
     keywords: Mapping[str, str] = field(default_factory=dict)  # a child's kind -> the category
@@ -40,10 +47,11 @@ def _words(**groups: str) -> dict[str, str]:
 _SUITES = "describe xdescribe fdescribe context suite"
 
 
-def _ecmascript(package: str, entry: str) -> Row:
+def _ecmascript(package: str, entry: str, dialect: str = "") -> Row:
     return Row(
         package=package,
         entry=entry,
+        dialect=dialect,
         categories={
             "function": "function_declaration generator_function_declaration method_definition "
             "class_static_block function_signature method_signature abstract_method_signature "
@@ -88,6 +96,8 @@ ROWS: Mapping[str, Row] = {
         prefixes="decorator",
         suffixes="line_continuation",
         docstrings="string",
+        overflows=quirks.python_overflows,
+        skipped_bodies=quirks.PYTHON_BODIES,
         wrappers="decorated_definition expression_statement",
         branches="if_statement elif_clause else_clause try_statement except_clause finally_clause "
         "with_statement for_statement while_statement match_statement case_clause",
@@ -97,7 +107,8 @@ ROWS: Mapping[str, Row] = {
             "type_alias_statement": "left",
         },
     ),
-    "javascript": _ecmascript("tree_sitter_javascript", "language"),
+    # TSX reads most of the Flow annotations that .js files carry.
+    "javascript": _ecmascript("tree_sitter_javascript", "language", dialect="tsx"),
     "typescript": _ecmascript("tree_sitter_typescript", "language_typescript"),
     "tsx": _ecmascript("tree_sitter_typescript", "language_tsx"),
     "java": Row(
@@ -131,7 +142,10 @@ ROWS: Mapping[str, Row] = {
         wrappers="type_declaration",
         lambdas="func_literal",
         optional_bodies="function_declaration",
-        names={"const_declaration": "const_spec name", "var_declaration": "var_spec name"},
+        names={
+            "const_declaration": "const_spec name",
+            "var_declaration": "var_spec_list? var_spec name",
+        },
         owners={"method_declaration": "receiver parameter_declaration type"},
         keywords={"interface_type": "interface"},
     ),
@@ -165,6 +179,7 @@ ROWS: Mapping[str, Row] = {
         },
         bodies="body_statement block_body then else begin ensure",
         suffixes="heredoc_body",
+        overflows=quirks.ruby_overflows,
         bindings="assignment operator_assignment",
         lambdas="do_block block lambda",
         calls="call identifier",
@@ -230,6 +245,8 @@ ROWS: Mapping[str, Row] = {
             "property_declaration": "variable_declaration 0",
             "type_alias": "type",
             "enum_entry": "identifier",
+            "anonymous_initializer": "init",
+            "secondary_constructor": "constructor",
         },
         keywords={"interface": "interface", "enum_class_body": "type_definition"},
     ),

@@ -22,6 +22,7 @@ from seamline.structure.grouping import (
 )
 
 _MAX_REPAIR_DEPTH = 12  # each level of repair reads its lines again
+_MAX_LOOKUPS = 10_000  # past these, a broken file's blocks are not looked up in its tree
 _TEXTUAL = ("string", "comment", "heredoc")
 
 # A node with its depth, or a block that `indentation.items` reported.
@@ -36,6 +37,7 @@ class Walker:
         self._text = text
         self._navigator = navigator
         self._describe = Describer(grammar, text).describe
+        self._lookups_left = _MAX_LOOKUPS
         self.guessed: list[tuple[int, int]] = []
 
     def top(self) -> list[Item]:
@@ -199,7 +201,7 @@ class Walker:
                 node.start_byte < block[0]
                 and any(word in node.type for word in _TEXTUAL)
                 and not node.has_error
-                for node in self._navigator.around(block[0])
+                for node in self._around(block[0])
             ):
                 body = held[5] and (held[5][0], block[1], *held[5][2:])
                 held = (held[0], block[1], *held[2:5], body)
@@ -210,13 +212,17 @@ class Walker:
         if held:
             yield held
 
+    def _around(self, offset: int) -> Iterator[Node]:
+        self._lookups_left -= 1
+        return self._navigator.around(offset) if self._lookups_left > 0 else iter(())
+
     def _confirmed(self, block: Item, depth: int) -> Item:
         """The grammar's reading of a block if a node matches it, else the guess."""
         start, end, category, _, role, body = block
         if role > LOOSE:
             return block
         end = trim_end(self._text, start, end)
-        for node in self._navigator.around(start):
+        for node in self._around(start):
             if node.byte_range == (start, end) and not node.has_error:
                 item = self._item(node, depth)
                 if item[2] != "misc" or category == "misc":
