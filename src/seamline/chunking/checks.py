@@ -5,11 +5,16 @@ import numbers
 from seamline.errors import OptionError
 
 
-def whole(name: str, value: object, least: int, odd: bool = False) -> None:
-    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    if not is_whole or value < least or (odd and not value % 2):  # type: ignore[operator]
-        kind = "an odd" if odd else "a whole"
-        raise OptionError(f"{name} cannot be {value!r}; choose {kind} number of {least} or more")
+def whole(
+    name: str, value: object, least: int, most: int | None = None, *, odd: bool = False
+) -> None:
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most) and (number % 2 or not odd):
+            return
+    kind = "an odd" if odd else "a whole"
+    bounds = f"of {least} or more" if most is None else f"from {least} to {most}"
+    raise OptionError(f"{name} cannot be {value!r}; choose {kind} number {bounds}")
 
 
 def between(name: str, value: object, low: float, high: float) -> None:

@@ -1,3 +1,203 @@
-"""A file at three levels."""
+"""A file at three levels: leaves, regions of leaves on one subject, and the file's summary."""
 
-from seamline.chunking.regions import group_regions as group_regions
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from seamline.chunking import checks, summaries
+from seamline.chunking.chunker import PathName, id_path_of, make_cutter, make_source
+from seamline.chunking.cutter import Cutter
+from seamline.chunking.files import log_notice
+from seamline.chunking.leaves import cut_leaves
+from seamline.chunking.regions import Curve, RegionSettings, similarity_curve
+from seamline.chunking.strategies import Job
+from seamline.chunking.summaries import Entry
+from seamline.embedding import Embedder, EmbedderSpec, Vectors, load_embedder
+from seamline.errors import OptionError
+from seamline.home import home
+from seamline.llm import Client, Endpoint
+from seamline.records import Chunk, Hierarchy, Notice, Region, Source
+from seamline.sources import OnNotice, kind_of
+from seamline.structure.base import descend
+from seamline.tokens import TokenizerSpec
+
+_SHORTEST_LEAF = 32
+_UNLISTED = ("include", "misc")
+
+
+def hierarchy(
+    text: str,
+    path: PathName | None = None,
+    *,
+    language: str | None = None,
+    on_notice: OnNotice | None = None,
+    **options: Any,
+) -> Hierarchy:
+    """The leaves, regions and summary of `text`. docs/hierarchy.md lists the options."""
+    source = make_source(text, path, language)
+    builder = make_builder(**options)
+    return builder.build(source, id_path_of(source), on_notice or log_notice)
+
+
+def make_builder(
+    *,
+    minimum_chunk_token_length: int | None = None,
+    maximum_chunk_token_length: int | None = None,
+    embedding_batch_size: int = 256,
+    smoothing_window_size: int = RegionSettings.smoothing_window_size,
+    similarity_drop_threshold: float | None = None,
+    maximum_merged_chunk_token_length: int = summaries.SUMMARY_TOKENS,
+    size: int | None = None,
+    tokenizer: TokenizerSpec | None = None,
+    engine: str = "syntax",
+    engine_model: PathName | None = None,
+    embedder: EmbedderSpec = None,
+    endpoint: str | None = None,
+    llm_model: str | None = None,
+) -> "Builder":
+    """Check the options. `size` is the short name of `maximum_chunk_token_length`."""
+    if size is not None and maximum_chunk_token_length not in (None, size):
+        raise OptionError("size and maximum_chunk_token_length are one option; give only one")
+    # One endpoint serves the summaries and, if it is chosen, the llm engine.
+    cutter = make_cutter(
+        size=maximum_chunk_token_length if size is None else size,
+        tokenizer=tokenizer,
+        engine=engine,
+        engine_model=engine_model,
+        endpoint=endpoint if engine == "llm" else None,
+        llm_model=llm_model if engine == "llm" else None,
+    )
+    cutter.check_size()
+    minimum = minimum_chunk_token_length
+    if minimum is None:
+        minimum = min(_SHORTEST_LEAF, cutter.size // 4)
+    checks.whole("minimum_chunk_token_length", minimum, 0)
+    if minimum > cutter.size:
+        raise OptionError(
+            f"minimum_chunk_token_length {minimum} is over the maximum; choose 0 to {cutter.size}"
+        )
+    checks.whole("embedding_batch_size", embedding_batch_size, 1)
+    least = cutter.counter.count("a")
+    checks.whole("maximum_merged_chunk_token_length", maximum_merged_chunk_token_length, least)
+    if (endpoint is None) != (llm_model is None):
+        raise OptionError(
+            "summaries by an LLM need both endpoint and llm_model; give the other too"
+        )
+    return Builder(
+        cutter,
+        minimum,
+        load_embedder(embedder),
+        embedding_batch_size,
+        RegionSettings(
+            smoothing_window_size=smoothing_window_size,
+            similarity_drop_threshold=similarity_drop_threshold,
+        ),
+        maximum_merged_chunk_token_length,
+        None if endpoint is None else Endpoint(endpoint, llm_model or ""),
+    )
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Every choice that decides a hierarchy. It pickles."""
+
+    cutter: Cutter
+    shortest_leaf: int
+    embedder: Embedder
+    batch_size: int
+    regions: RegionSettings
+    summary_size: int
+    endpoint: Endpoint | None
+
+    def build(self, source: Source, id_path: str, on_notice: OnNotice) -> Hierarchy:
+        if not source.text.strip():
+            return Hierarchy(source.path, "", ())
+        return self.build_with_curve(self.cutter.job(source, on_notice), id_path)[0]
+
+    def build_with_curve(self, job: Job, id_path: str) -> tuple[Hierarchy, Curve]:
+        """The hierarchy of a text that is not blank, and the curve that its regions come from."""
+        leaves = cut_leaves(job, id_path, self.shortest_leaf)
+        curve = similarity_curve(self._embed(leaves), self.regions)
+        runs = [slice(*ends) for ends in pairwise((*curve.starts, len(leaves)))]
+        groups = [tuple(leaves[run]) for run in runs]
+        count, limit = job.ruler.count, self.summary_size
+
+        entries = _entries_by_leaf(job, leaves)
+        whole = [summaries.text_within(group, count, limit) for group in groups]
+
+        def extract(run: slice) -> str:
+            listed = [entry for own in entries[run] for entry in own]
+            opening = leaves[run.start].text.strip()
+            return summaries.render(listed, count, limit) or summaries.clipped(
+                opening, count, limit
+            )
+
+        texts = [text or extract(run) for text, run in zip(whole, runs, strict=True)]
+        summary = extract(slice(0, len(leaves)))
+        if self.endpoint:
+            long = [place for place, text in enumerate(whole) if text is None]
+            summary = self._rewrite(self.endpoint, job, groups, texts, long, summary)
+        regions = tuple(
+            Region(group[0].start_line, group[-1].end_line, text, group)
+            for group, text in zip(groups, texts, strict=True)
+        )
+        return Hierarchy(job.source.path, summary, regions), curve
+
+    def _embed(self, leaves: Sequence[Chunk]) -> Vectors:
+        # The path is the same for all, so it would only raise every similarity.
+        bare = [replace(leaf, path="") for leaf in leaves]
+        starts = range(0, len(bare), self.batch_size)
+        return np.concatenate(
+            [self.embedder.embed_chunks(bare[start : start + self.batch_size]) for start in starts]
+        )
+
+    def _rewrite(
+        self,
+        endpoint: Endpoint,
+        job: Job,
+        groups: Sequence[Sequence[Chunk]],
+        texts: list[str],
+        long: Sequence[int],
+        summary: str,
+    ) -> str:
+        """Replace the `long` ones of `texts` by a model's summaries, and give the file's."""
+        from seamline.chunking.llm_summaries import Draft, write_summaries
+
+        path = job.source.path
+
+        def fell_back(cause: str) -> None:
+            job.on_notice(Notice(path, "fallback", cause))
+
+        with Client(endpoint, home() / "llm") as client:
+
+            def write(drafts: Sequence[Draft]) -> list[str]:
+                count, limit = job.ruler.count, self.summary_size
+                return write_summaries(client, path, drafts, count, limit, fell_back)
+
+            drafts = [
+                Draft("a part of a file", summaries.joined(groups[i]), texts[i]) for i in long
+            ]
+            for place, text in zip(long, write(drafts), strict=True):
+                texts[place] = text
+            return write([Draft("a whole file", "\n\n".join(texts), summary)])[0]
+
+
+def _entries_by_leaf(job: Job, leaves: Sequence[Chunk]) -> list[list[Entry]]:
+    """The units that start in each leaf. A leaf in which none does speaks for itself."""
+    entries: list[list[Entry]] = [[] for _ in leaves]
+    starts = [leaf.start for leaf in leaves]
+    units = () if kind_of(job.source.language) == "prose" else job.structure.units
+    for unit, depth in descend(units):
+        member = depth and unit.category == "variable"
+        if not (member or unit.category in _UNLISTED):
+            entry = summaries.unit_entry(job.source.text, unit)
+            if entry.head or entry.comment:
+                entries[max(bisect_right(starts, unit.start) - 1, 0)].append(entry)
+    return [
+        own or ([] if leaf.category == "include" else summaries.leaf_entries(leaf))
+        for own, leaf in zip(entries, leaves, strict=True)
+    ]

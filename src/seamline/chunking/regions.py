@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from seamline.chunking import checks
 from seamline.embedding import Vectors
@@ -13,6 +14,7 @@ from seamline.records import Chunk
 
 # The threshold of a file that is given none: this share of its mean similarity.
 _SHARE_OF_MEAN = 0.85
+_WIDEST = 101
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class RegionSettings:
     similarity_drop_threshold: float | None = None
 
     def __post_init__(self) -> None:
-        checks.whole("smoothing_window_size", self.smoothing_window_size, 1, odd=True)
+        checks.whole("smoothing_window_size", self.smoothing_window_size, 1, _WIDEST, odd=True)
         if self.similarity_drop_threshold is not None:
             checks.between("similarity_drop_threshold", self.similarity_drop_threshold, -1, 1)
 
@@ -45,7 +47,7 @@ def similarity_curve(vectors: Vectors, settings: RegionSettings) -> Curve:
     if not len(raw):
         return Curve(raw, raw, threshold or 0.0, [0])
     # A leaf that says nothing is no sign of a new subject.
-    said = vectors.any(axis=1)
+    said = np.asarray(vectors.any(axis=1))
     known = said[:-1] & said[1:]
     mean = float(raw[known].mean()) if known.any() else 1.0
     raw[~known] = mean
@@ -77,7 +79,7 @@ def _moving_average(values: Vectors, reach: int) -> Vectors:
     return np.asarray((totals[high] - totals[low]) / (high - low), np.float32)
 
 
-def _lowest_nearby(values: Vectors, reach: int) -> "np.typing.NDArray[np.bool_] | bool":
+def _lowest_nearby(values: Vectors, reach: int) -> NDArray[np.bool_] | bool:
     """Smoothing spreads one dip over a window, so only the window's lowest point may cut."""
     if not reach:
         return True

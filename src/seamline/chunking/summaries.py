@@ -48,10 +48,12 @@ def joined(leaves: Sequence[Chunk]) -> str:
 
 def leaf_entries(leaf: Chunk) -> list[Entry]:
     """What a chunk opens with, then the names that it defines further down."""
-    first = unit_entry(leaf.text, Unit(0, len(leaf.text), 1, 1, leaf.category))
-    names = [name for name in leaf.names if name.rpartition("::")[2] not in first.head]
     if leaf.category not in _PROSE and leaf.scope and not leaf.names:
         return [Entry(leaf.scope[-1], leaf.scope[-1], "")]  # the middle of a long unit
+    is_docstring = leaf.text.lstrip().startswith(('"""', "'''"))
+    category = "comment" if is_docstring else leaf.category
+    first = unit_entry(leaf.text, Unit(0, len(leaf.text), 1, 1, category))
+    names = [name for name in leaf.names if name.rpartition("::")[2] not in first.head]
     named = next((name for name in leaf.names if name not in names), first.name)
     return [first._replace(name=named), *(Entry(name, name, "") for name in names)]
 
@@ -78,19 +80,32 @@ def first_sentence(text: str) -> str:
 
 
 def render(entries: Sequence[Entry], count: Count, limit: int) -> str:
-    """The fullest form that fits: with comments, heads alone, names alone, or a spread of those."""
-    forms: list[Iterable[str]] = [
-        (" — ".join(filter(None, (entry.head, entry.comment))) for entry in entries),
-        (entry.head or entry.comment for entry in entries),
-        (entry.name or entry.head or entry.comment for entry in entries),
-    ]
-    lines: list[str] = []
-    for form in forms:
-        lines = list(dict.fromkeys(filter(None, form)))
-        text = "\n".join(lines)
-        if Ruler(text, count).fits(0, len(text), limit):
-            return text
-    return _spread(lines, count, limit)
+    """Every entry as fully as fits: with its comment, as its head, or by name. The first ones get
+    any room that is left. If not even the names fit, a spread of them."""
+    # A comment that stands alone has no shorter form. Only one that opens the text always stays.
+    forms = (
+        [" — ".join(filter(None, (entry.head, entry.comment))) for entry in entries],
+        [entry.head or entry.comment for entry in entries],
+        [e.name or e.head or ("" if place else e.comment) for place, e in enumerate(entries)],
+    )
+
+    def fits(lines: Iterable[str]) -> bool:
+        text = "\n".join(_distinct(lines))
+        return Ruler(text, count).fits(0, len(text), limit)
+
+    level = next((level for level, form in enumerate(forms) if fits(form)), None)
+    if level is None:
+        return _spread(_distinct(forms[-1]), count, limit)
+    lines, fuller = forms[level], forms[max(level - 1, 0)]
+    low, high = 0, len(lines) if level else 0
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if fits(fuller[:middle] + lines[middle:]) else (low, middle)
+    return "\n".join(_distinct(fuller[:low] + lines[low:]))
+
+
+def _distinct(lines: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, lines)))
 
 
 def _spread(lines: list[str], count: Count, limit: int) -> str:

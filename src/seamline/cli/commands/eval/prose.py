@@ -1,0 +1,79 @@
+"""`seamline eval prose`."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seamline.cli import options
+from seamline.cli.progress import Progress, counted
+from seamline.cli.semantic_options import semantic_options, take_semantic_settings
+from seamline.cli.terminal import json_line
+
+if TYPE_CHECKING:
+    from seamline.evaluation.prose import Score
+
+_ROW = "{:<16}{:>8}{:>18}{:>11}{:>8}\n"
+
+
+@click.command("prose")
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--top", default=5, show_default=True, help="Chunks retrieved, for the first row.")
+@click.option(
+    "--budget", default=1000, show_default=True, help="Tokens retrieved, for the second row."
+)
+@options.chunk_options
+@options.embedder_option
+@semantic_options
+@options.format_option
+def command(folder: Path, top: int, budget: int, output_format: str | None, **flags: Any) -> int:
+    """Score chunks by how well they retrieve the excerpts that answer questions.
+
+    FOLDER holds questions_df.csv and the corpora, as in Chroma's chunking evaluation.
+    """
+    from seamline.chunking.chunker import make_cutter
+    from seamline.embedding import load_embedder
+    from seamline.evaluation.prose import evaluate, read_benchmark
+
+    semantic = take_semantic_settings(flags)
+    cutter = make_cutter(semantic=semantic, **options.given(flags))
+    cutter.check_size()
+    embedder = cutter.embedder or load_embedder(flags["embedder"])
+    as_json = output_format == "jsonl"
+    with Progress() as progress:
+        benchmark = read_benchmark(folder, progress.notice)
+        chunks = [
+            chunk
+            for name, source in benchmark.sources.items()
+            for chunk in cutter.cut(source, name, progress.notice)
+        ]
+        questions = benchmark.questions
+        scores = evaluate(questions, chunks, embedder, cutter.counter, top=top, budget=budget)
+        if not as_json:
+            progress.write(_ROW.format("retrieved", "recall", "95% interval", "precision", "IoU"))
+        for amount, unit, found in zip((top, budget), ("chunk", "token"), scores, strict=True):
+            record = {"retrieved": amount, "unit": unit, **_means(found)}
+            progress.write(json_line(record) if as_json else _row(record))
+        progress.summarise(counted(len(questions), "question"), counted(len(chunks), "chunk"))
+    return progress.status
+
+
+def _means(scores: "list[Score]") -> dict[str, float]:
+    from seamline.evaluation.retrieval import bootstrap
+
+    recall = bootstrap([score.recall for score in scores])
+    return {
+        "recall": recall.mean,
+        "recall_low": recall.low,
+        "recall_high": recall.high,
+        "precision": fmean(score.precision for score in scores),
+        "iou": fmean(score.iou for score in scores),
+    }
+
+
+def _row(record: dict[str, Any]) -> str:
+    interval = f"{record['recall_low']:.3f} to {record['recall_high']:.3f}"
+    recall, precision, iou = (f"{record[name]:.3f}" for name in ("recall", "precision", "iou"))
+    retrieved = counted(record["retrieved"], record["unit"])
+    return _ROW.format(retrieved, recall, interval, precision, iou)
