@@ -24,12 +24,15 @@ _KEY_BODY = (
     r"(?:\\++[nr]|&#\w++;|[^A-Za-z0-9]|[A-Z][A-Za-z-]++: [^\n\\]*+|[bruL](?=[\"']))*+"
     r"(?P<material>[A-Za-z0-9+/]{40})"
 )
+_KEY_FILE = r"\s*+-----BEGIN [A-Z0-9 ]{0,16}PRIVATE KEY"
 _REACH = 400
+_AWS_VALUE = r"""["']? *+[=:] *+["']?(?!\S*EXAMPLE|(.)\1{5})[A-Za-z0-9+/]{40}[\s"']"""
 # Each is tried only where its plain marker is found, which keeps a scan at the speed of `find`.
 _SECRETS = (
     ("PuTTY-User-Key-File-", r"\d: [\w@.-]++\s++Encryption: ", "a private key"),
     ("AGE-SECRET-KEY-1", r"[A-Z0-9]{58}", "a private key"),
-    ("aws_secret_access_key", r" *+= *+(?!\S*EXAMPLE)[A-Za-z0-9+/]{40}\s", "an AWS secret key"),
+    ("aws_secret_access_key", _AWS_VALUE, "an AWS secret key"),
+    ("AWS_SECRET_ACCESS_KEY", _AWS_VALUE, "an AWS secret key"),
     ("client-key-data: ", r"[A-Za-z0-9+/]{100}", "a Kubernetes client key"),
 )
 
@@ -51,6 +54,8 @@ def credential_name(path: str) -> str | None:
 def credential_content(text: str) -> str | None:
     """Why this text looks like credentials, or None."""
     if "PRIVATE KEY" in text:
+        if re.match(_KEY_FILE, text):
+            return "credentials: it is a private key" + _ADVICE
         for header in re.finditer(_KEY_HEADER, text):
             opens = "BEGIN " in text[max(0, header.start() - 24) : header.start()]
             body = opens and re.compile(_KEY_BODY).match(text, header.end(), header.end() + _REACH)

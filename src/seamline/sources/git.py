@@ -21,6 +21,7 @@ from seamline.sources.selection import LINK, Filters, skip_cause
 
 __all__ = ["Blob", "Revision", "changed_files", "is_url", "public_url"]
 
+_INCOMPLETE = "the clone is partial or damaged, so clone it again in full"
 _ODD_MODES = {b"120000": LINK, b"160000": "a submodule, whose files are in another repository"}
 
 
@@ -127,7 +128,8 @@ class Revision:
 
     def _listing(self) -> Iterator[tuple[bytes, str, int, str]]:
         """Mode, id, size and path of all in the commit, each folder just before its contents."""
-        with start(self._folder, "ls-tree", "-rtlz", "--full-tree", self.commit) as process:
+        command = ("ls-tree", "-rtlz", "--full-tree", self.commit)
+        with start(self._folder, *command, errors=subprocess.DEVNULL) as process:
             assert process.stdout
             rest = b""
             while block := process.stdout.read(2**16):
@@ -138,7 +140,7 @@ class Revision:
                     name = path.decode(errors="surrogateescape")
                     yield mode, object_id.decode(), int(size) if size.isdigit() else 0, name
             if process.wait():
-                raise InputError(f"git cannot list commit {self.commit}: run git fsck")
+                raise InputError(f"git cannot list commit {self.commit}: {_INCOMPLETE}")
 
     def _contents(self, object_id: str) -> bytes:
         if self._reader is None:
@@ -153,7 +155,7 @@ class Revision:
         except (OSError, ValueError):
             pass
         self.close()
-        raise InputError(f"git cannot read object {object_id}: run git fsck")
+        raise InputError(f"git cannot read object {object_id}: {_INCOMPLETE}")
 
 
 def changed_files(folder: str | os.PathLike[str], rev: str) -> set[str]:
@@ -169,19 +171,12 @@ def changed_files(folder: str | os.PathLike[str], rev: str) -> set[str]:
         raise OptionError(f"{os.fspath(folder)} has no work tree to compare: name a checkout")
     with contextlib.suppress(InputError):  # a shallow clone may not reach back that far
         base = _line(git(place, "merge-base", base, "HEAD"))
-    names = git(
-        place,
-        "diff",
-        "--name-only",
-        "-z",
-        "--relative",
-        "--no-renames",
-        "--diff-filter=d",
-        base,
-        "--",
-    )
-    names += git(place, "ls-files", "-z", "--others", "--exclude-standard")
-    return set(os.fsdecode(names).split("\0")) - {""}
+    # `git diff` would rewrite the index, and --name-only would list files that were only touched.
+    options = ("--numstat", "-z", "--relative", "--diff-filter=d")
+    counts = git(place, "diff-index", *options, base, "--").split(b"\0")
+    names = [line.split(b"\t", 2)[-1] for line in counts]
+    names += git(place, "ls-files", "-z", "--others", "--exclude-standard").split(b"\0")
+    return {os.fsdecode(name) for name in names if name}
 
 
 def _check_revision(rev: str) -> None:

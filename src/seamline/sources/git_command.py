@@ -25,6 +25,7 @@ def start(
     """Start git in `folder`, with pipes to and from it."""
     environment = {name: value for name, value in os.environ.items() if name not in _LOCAL}
     environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}
+    environment["GIT_NO_LAZY_FETCH"] = "1"  # a partial clone must not reach for the network
     # A repository's own settings can name a program as its file monitor.
     command = ["git", "-c", "core.fsmonitor=false", "-C", str(folder), *arguments]
     pipe = subprocess.PIPE

@@ -19,9 +19,9 @@ _OBJC_FRAGMENT = r"\n[ \t]*+(?:[-+] ?\(\w|//|/\*|#[ \t]*+(?:include|define|ifn?d
 _MATLAB = r"\n[ \t]*+(?:%|function\b|classdef\b|end(?:if|for|function)?;?[ \t]*+(?:[\r\n]|$))"
 _CPP = (
     r"\n[ \t]*+(?:template[ \t]*+<|(?:inline )?namespace(?: [\w:]++)?\s{0,80}+\{|using namespace "
-    r"|using \w++ ?(?:=|::)|(?:enum )?class [\w \t]{1,200}+\s{0,80}+[:;{<]|struct \w++ ?: ?\w"
+    r"|using \w++ ?(?:=|::)|(?:enum )?class(?: ++\w++(?:\([^()\n]*+\))?){1,3}+\s{0,80}+[:;{<]|struct \w++ ?: ?\w"
     r"|(?:public|protected|private):|virtual [\w~:<>*& ]{1,200}+\(|#[ \t]*+include[ \t]*+<[a-z_]++>"
-    r"|(?:static |inline )*+constexpr |[\w <(,]{0,120}(?<=std)::)"
+    r"|(?:static |inline )*+constexpr |[\w <(,]{0,120}+(?<=std)::)"
 )
 _CODE_LINE = (
     r"[{}\[(;]$|^[})\]]|^(?://|/\*|#(?:include|define|if|endif)|<[\w/!?])|^end$"
@@ -39,9 +39,9 @@ def detect_language(path: str | None, text: str) -> str:
         name = name.rpartition(".")[0]
     stem, dot, extension = name.rpartition(".")
     if dot and extension == "h":
-        return _header_language("\n" + text[:_HEAD])
+        return _header_language(_head(text))
     if dot and extension == "m":
-        return _m_language("\n" + text[:_HEAD])
+        return _m_language(_head(text))
     if dot and extension == "ts" and text.startswith("<?xml"):  # Qt's translations
         return "xml"
     return (
@@ -73,6 +73,10 @@ def _by_first_line(head: str) -> str | None:
     openings = {"<?php": "php", "<?xml": "xml", "<!doctype html": "html", "<html": "html"}
     head = head.lstrip().lower()
     return next((name for opening, name in openings.items() if head.startswith(opening)), None)
+
+
+def _head(text: str) -> str:
+    return "\n" + text[:_HEAD].replace("\r", "\n")
 
 
 def _header_language(head: str) -> str:

@@ -1,7 +1,11 @@
 """Which names a walk takes, on disk or in a revision, and why it leaves the others."""
 
+import itertools
+import math
+import re
 from collections.abc import Callable, Sequence
 
+from seamline.errors import OptionError
 from seamline.records import Notice
 from seamline.sources.credentials import credential_name
 from seamline.sources.entries import WalkOptions
@@ -39,7 +43,7 @@ class Filters:
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         self._include, self._exclude = (
-            Patterns(octets(_anchored(glob)) for glob in globs) if globs else None
+            Patterns(octets(line) for glob in globs for line in _lines(glob)) if globs else None
             for globs in (include, exclude)
         )
 
@@ -54,8 +58,13 @@ def path_filter(include: Sequence[str] = (), exclude: Sequence[str] = ()) -> Cal
     return Filters(include, exclude).wants
 
 
-def _anchored(glob: str) -> str:
-    return glob[1:] if glob.startswith("./") else glob
+def _lines(glob: str) -> list[str]:
+    """People type `./src` and `*.{c,h}` on a command line, though git knows neither."""
+    pieces = re.split(r"\{([^{},]*+,[^{}]*+)\}", glob[1:] if glob.startswith("./") else glob)
+    choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+    if math.prod(map(len, choices)) > 1000:
+        raise OptionError(f"the braces in {glob!r} make over 1,000 patterns: use * instead")
+    return ["".join(choice) for choice in itertools.product(*choices)]
 
 
 def _covers(patterns: Patterns, path: str, is_folder: bool) -> bool:
