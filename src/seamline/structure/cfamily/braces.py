@@ -128,4 +128,9 @@ class _PairingByIndentation(_Pairing):
                 top = top.outer
             if top.indent < indent:
                 return top
+        elif self._doubles_a_closer(offset) and top.indent < self._lexed.indent_at(offset):
+            return top
         return super()._close(top, offset)
+
+    def _doubles_a_closer(self, offset: int) -> bool:
+        return self._lexed.code[offset - 1] == "}" and self._lexed.starts_line(offset - 1)

@@ -47,7 +47,7 @@ def classify_braced(head: str, owner: str, csharp: bool) -> Head:
     """Classify a head that a `{` follows. `owner` is the name of the enclosing type, or ""."""
     if _METHOD.match(head):
         return Head("function", naming.selector(head), Brace.STATEMENTS, [])
-    words = head_words(head)
+    words = head_words(head, csharp)
     if not words or words[0] in _CONTROL:
         return Head("misc", "", Brace.STATEMENTS, words)
     if words[-1] in ("=", "=>"):
@@ -85,7 +85,7 @@ def classify_bodiless(head: str, owner: str, csharp: bool) -> tuple[str, str]:
     objc = _OBJC_DECLARATION.match(head)
     if objc and objc[1] in _OBJC_CATEGORIES:
         return _OBJC_CATEGORIES[objc[1]], naming.objc_declared_name(objc[1], head[objc.end() :])
-    return _declaration(head_words(head), owner, csharp)
+    return _declaration(head_words(head, csharp), owner, csharp)
 
 
 def classify_tail(head: Head, tail: str) -> tuple[str, str]:
@@ -190,6 +190,8 @@ def _is_forward_declaration(words: list[str]) -> bool:
             rest = words[index + 1 :]
             rest = rest[: rest.index(":")] if ":" in rest and word == "enum" else rest
             rest = [word for word in rest if word not in _TYPE_KEYWORDS and word[0] != "("]
+            if "template" in words[:index] and words[-1] != "=":
+                return "*" not in rest
             is_exported = word == "class" or (len(rest) > 1 and not rest[-1].islower())
             return len(rest) == 1 or (is_exported and all(map(is_macro, rest[:-1])))
     return False

@@ -14,12 +14,16 @@ _ABOUT_THE_FILE = re.compile(
 )
 _RULE = re.compile(r"[-=*#~_/+]{8}|[-=]{3} |\*{3} ")
 _HEADING = re.compile(r"[@\\](?:[{}]|name\b|(?:def|addto)group\b|section\b|page\b)|MARK:|[{}]{3}")
-_NOTE = re.compile(r"\W*+(?:TODO|FIXME|XXX|NOLINT|clang-format|end\b|End\b)")
+_PLURAL = re.compile(
+    r"\b(?:these|(?:function|routine|method|macro|helper|test|definition|declaration|prototype"
+    r"|structure|type|operation|callback|handler|command|variable|constant)s)\b"
+)
+_NOTE = re.compile(r"\W*+(?:todo|fixme|xxx|nolint|clang-format|end\b|this (?:file|header))", re.I)
 _DOCUMENTATION = re.compile(r"/\*[*!](?![*/])|//[/!](?!/)")
 _PROSE_WORD = re.compile(r"[^\W\d_]{2,}+")
 _CODE_LINE = re.compile(
     r"#\s*+(?:include|import|define|undef|if|ifdef|ifndef|endif|pragma)\b.*|\[\w.*\]"
-    r"|.*[;{}](?:\s*+//.*)?"
+    r"|(?:.*[;{]|(?:.*[;{\s])?\})(?:\s*+//.*)?"
 )
 _HEAD_LINE = re.compile(r"(?:[\w:<>*&~]++[ \t*&]*+){1,6}+\(.*[),]|template\s*+<.*")
 _SENTENCE = re.compile(r"(?:[A-Za-z']++,? ){6}|[@\\][{}]|[{}]{3}")
@@ -31,9 +35,9 @@ def stands_alone(comment: str) -> bool:
     return _is_code(comment) or _LICENCE.search(comment[:300].lower()) is not None
 
 
-def describes_the_file(comment: str, below: Item) -> bool:
-    """Whether a comment that opens a file is about the file and not about its first item."""
-    if below.category in ("include", "directive", "namespace", "misc"):
+def describes_the_file(comment: str, below: Item, opens_file: bool) -> bool:
+    """Whether a comment above a file's first item is about the file and not about that item."""
+    if opens_file and below.category in ("include", "directive", "namespace", "misc"):
         return True
     text = comment[:_ENOUGH].lower()
     return _ABOUT_THE_FILE.search(text) is not None
@@ -49,9 +53,12 @@ def reaches_across_blank(comment: str, below: Item, heads_a_run: bool) -> bool:
     is_named = len(name) > 3 and not name.islower() or "_" in name
     if is_named and name in text and not heads_a_run:
         return words > 3 or not _RULE.search(text)
-    if heads_a_run or _RULE.search(text):
+    if heads_a_run or _RULE.search(text) or (words < 20 and _PLURAL.search(text.lower())):
         return False
-    return words >= (2 if _DOCUMENTATION.match(text) else 6)
+    if words >= (2 if _DOCUMENTATION.match(text) else 6):
+        return True
+    stems = (word[:5].lower() for word in _PROSE_WORD.findall(text) if len(word) > 3)
+    return words > 2 and below.has_body and any(stem in name.lower() for stem in stems)
 
 
 def _is_code(comment: str) -> bool:
@@ -60,7 +67,10 @@ def _is_code(comment: str) -> bool:
     body = comment.removesuffix("*/").strip("/* \t\r\n")
     if not body or (body[-1] not in ";{}]" and body[0] != "#"):
         return False
-    first = body[:200].partition("\n")[0].strip()
+    lines = [line.strip("/ \t\r") for line in body[:_ENOUGH].split("\n")]
+    first, *rest = [line[:200] for line in lines if line and line[0] != "<"] or [""]
     last = body[-200:].rpartition("\n")[2].strip("/ \t")
-    opens_as_code = _CODE_LINE.fullmatch(first) or _HEAD_LINE.fullmatch(first)
+    if last in ("}", "};") and comment.startswith("/*"):
+        return True
+    opens_as_code = _CODE_LINE.fullmatch(first) or _HEAD_LINE.fullmatch(first) or rest[:1] == ["{"]
     return bool(opens_as_code and _CODE_LINE.fullmatch(last) and not _SENTENCE.search(first))

@@ -17,7 +17,7 @@ _LONE_NAME = re.compile(rf"\(\s*+(?:{NAME}\s++)?([\w:~]++)\s*+\)")
 _WRAPS_FUNCTION = re.compile(rf"\((?:[\s*]*+{NAME}){{2,8}}+\s*+\(")
 _LITERAL_ARGUMENT = re.compile(r'[(,]\s*+(?:["\d&-]|(?:true|false|nullptr|NULL|new)\b)')
 _GROUPS_WITHIN = re.compile(r"<[^<>]*+>|\([^()]*+\)|\[[^\[\]]*+\]|\{[^{}]*+\}")
-_ENDS_DECLARATOR = frozenset((":", "=", "=>", "->", ",", "where", "requires"))
+_ENDS_DECLARATOR = frozenset((":", "=", "=>", "->", ",", "requires"))
 
 
 class Declarator(NamedTuple):
@@ -31,7 +31,7 @@ class Declarator(NamedTuple):
 def find_declarator(words: list[str], *, has_body: bool = False, macros: bool = True) -> Declarator:
     """The first thing that `words` declare. Without `macros`, capitals mean nothing."""
     for index, word in enumerate(words):
-        if word in _ENDS_DECLARATOR and index:
+        if word in _ENDS_DECLARATOR and index and words[index - 1] != "template":
             words = words[:index]
             break
     suspects = []  # calls that may be macros around the real declarator
@@ -105,14 +105,17 @@ def _among_macros(words: list[str], suspects: list[int], has_body: bool) -> Decl
     for index, word in enumerate(words):
         if index + 1 in calls:
             before = words[index - 1] if index else ""
-            follows_name = types > 1 and is_name(before) and not is_macro(before)
-            if follows_name and words[index + 1].startswith("((") and is_macro(word):
+            follows_name = types > 1 and is_name(before) and not _is_decoration(before)
+            is_doubled = words[index + 1].startswith("((")
+            if follows_name and is_macro(word) and (is_doubled or has_body):
                 return Declarator("function", before)  # int old_style PROTO((int));
-            if follows_name and not has_body:
+            if before.startswith("[") and index > 2:
+                return Declarator("variable", _variable_name(words[:index]))
+            if follows_name and not has_body and is_macro(word):
                 return Declarator("variable", before)  # int count GUARDED_BY(lock);
             if types and not _names_follow(words, index + 2):
                 return _called(words, index + 1, has_body)
-        elif word in BUILT_IN_TYPES or (is_name(word) and not is_macro(word)):
+        elif word in BUILT_IN_TYPES or (is_name(word) and not _is_decoration(word)):
             types += 1
     last = suspects[-1]
     if not has_body and _names_follow(words, last + 1):
@@ -124,9 +127,15 @@ def _among_macros(words: list[str], suspects: list[int], has_body: bool) -> Decl
         return Declarator("function", inner[-1] if inner else name)  # UNUSED(int f(void)) {
     if all(word in SPECIFIERS for word in words[: index - 1]):
         if index > 1 and not has_body and "static" in words:
-            return Declarator("variable", _variable_name(head_words(arguments[1:-1])[:1]))
+            return Declarator("variable", _first_lone_name(arguments))
         return Declarator("call", name, arguments)
     return _called(words, index, has_body)
+
+
+def _first_lone_name(arguments: str) -> str:
+    """`count`, from the arguments of `static DEFINE(struct counter, count)`."""
+    lone = (argument.strip() for argument in arguments[1:-1].split(","))
+    return next((word for word in lone if word.isidentifier() and is_name(word)), "")
 
 
 def _is_attribute(word: str) -> bool:

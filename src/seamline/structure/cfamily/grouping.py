@@ -99,7 +99,7 @@ class Grouper:
             is_header = top == 0 or _touch(above[top - 1], above[top])
             if not touches and (is_header or item.category in ("directive", "namespace")):
                 return 0
-            if is_header and comments.describes_the_file(block, item):
+            if comments.describes_the_file(block, item, is_header):
                 return 0
         if not touches:
             trails = top > 0 and above[top - 1].category not in _FRAMES

@@ -79,7 +79,10 @@ class Lexed:
         text = with_newlines(text).replace(COMMENT, " ")
         self.text = " " + text[1:] if text.startswith("\ufeff") else text
         self.csharp = language == "csharp"
-        self.code = (_CSHARP_NOISE if self.csharp else _C_NOISE).sub(_filler, self.text)
+        if self.csharp:  # where `@class` is a name like any other
+            self.code = _CSHARP_NOISE.sub(_filler, self.text).replace("@", "$")
+        else:
+            self.code = _C_NOISE.sub(_filler, self.text)
         # Line n is text[line_starts[n - 1]:line_starts[n]].
         self.line_starts = [0, *accumulate([len(line) + 1 for line in text.split("\n")])]
         self.line_starts[-1] = len(text)

@@ -40,7 +40,7 @@ def type_name(words: list[str]) -> str:
     """The name among the words that follow `class` or its like: export macros are passed over."""
     names = []
     for index, word in enumerate(words):
-        if word in (":", "where"):
+        if word == ":" or (names and word in ("final", "sealed")):
             break
         is_call = index + 1 < len(words) and words[index + 1][0] == "("
         if is_name(word) and not (is_call and (is_macro(word) or word.startswith("__"))):

@@ -11,7 +11,7 @@ from seamline.structure.cfamily.grouping import Grouper
 from seamline.structure.cfamily.guards import frame_the_guard
 from seamline.structure.cfamily.items import FRAME, LABEL, Item
 from seamline.structure.cfamily.lexing import BRACKETS, COMMENT, Lexed, skip
-from seamline.structure.cfamily.macros import lone_macros
+from seamline.structure.cfamily.macros import lone_macros, macro_delimited
 from seamline.structure.cfamily.statements import Statement, StatementReader
 
 _NEXT_ITEM = re.compile(r"[\S\v]")
@@ -94,6 +94,8 @@ class _Walk:
         lexed = self._lexed
         while end > start + 1 and lexed.text[end - 1].isspace():
             end -= 1
+        if lexed.csharp and category != "directive":
+            name = name.replace("$", "")  # the mask's spelling of the `@` in `@class`
         first, last = lexed.line_at(start), lexed.line_at(end - 1)
         return Item(category, start, end, first, last, name and naming.tidy(name))
 
@@ -163,10 +165,10 @@ class _Walk:
             category, name = "directive", naming.directive_name(container.opener)
             if frame_the_guard(container.opener, container.items, self._directives):
                 name = ""  # a guard is no scope
-            outer.has_methods |= container.has_methods
         else:
             assert head
             category, name = (finished or head).category, (finished or head).name
+        outer.has_methods |= container.has_methods
         item = self._item(category, container.start, container.items[-1].end, name)
         item.has_body = True
         if head is None or head.brace is not Brace.FIELDS or container.has_methods:
@@ -196,6 +198,12 @@ class _Walk:
                 return self._add(LABEL, start, label.end())
             if objc_end := _OBJC_END.match(code, start):
                 return self._objc_end(start, objc_end.end())
+        if delimited := macro_delimited(code, start, min(wall, container.limit)):
+            category, name, end = delimited
+            item = self._item(category, start, end, name)
+            item.has_body = True
+            self._add_declaration(item)
+            return end
         opens_class = bool(container.owner) and len(container.items) == 1
         spans = lone_macros(code, start, wall, opens_class)
         if not spans or self._is_one_of_several_heads(container, spans[-1][1]):
@@ -248,7 +256,9 @@ class _Walk:
         reach = statement.end if statement.closer is None else statement.closer
         if is_objc and outer.is_objc:  # its `@end` is missing
             self._close()
-        elif is_objc and outer.is_conditional and self._lexed.next_code(reach) == outer.limit:
+        elif (
+            is_objc and outer.is_conditional and self._lexed.next_code(reach) == outer.limit < size
+        ):
             reach = outer.limit + 1
         elif head.brace is Brace.DECLARATIONS and outer.is_conditional and reach > outer.limit:
             assert outer.opener and outer.opener.block

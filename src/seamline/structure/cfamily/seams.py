@@ -59,6 +59,7 @@ class CFamilyStructure(Structure):
         body = code.find("{", start, end)
         braces = parens = 0
         counted = start
+        in_loop_head = False
         for match in pattern.finditer(code, start, end):
             mark, following = match.start(), match[1]
             passed = code[counted : mark + 1]
@@ -66,6 +67,7 @@ class CFamilyStructure(Structure):
             if "{" in passed or "}" in passed:
                 braces = max(0, braces + passed.count("{") - passed.count("}"))
             parens = max(0, parens + passed.count("(") - passed.count(")"))
+            in_loop_head = parens > 0 and (in_loop_head or "for" in _last_words(passed))
             if braces + parens > _DEEPEST or following in (")", ";", ",", "]"):
                 continue
             rank = _LEVEL * (braces + parens)
@@ -86,7 +88,7 @@ class CFamilyStructure(Structure):
                 continue
             elif code[mark] == "#" and not self._ends_an_item(passed, mark, following):
                 continue
-            elif parens and code[mark] == ";" and not passed.count(")") and "for" in passed:
+            elif in_loop_head:
                 continue
             if following == "#" and _CLOSING_DIRECTIVE.match(self._lexed.text, match.start(1)):
                 continue
@@ -101,3 +103,8 @@ class CFamilyStructure(Structure):
         if before.strip() or following == "{":
             return False
         return _CONDITIONAL.match(self._lexed.text, start) is None
+
+
+def _last_words(code: str) -> list[str]:
+    """The words after the last `{`."""
+    return code.rpartition("{")[2].replace("(", " ").split()

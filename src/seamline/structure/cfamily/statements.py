@@ -13,16 +13,26 @@ from seamline.structure.cfamily.classifying import (
     classify_tail,
 )
 from seamline.structure.cfamily.directives import Directive
-from seamline.structure.cfamily.lexing import LINE_REST, NAME, PARENS, Lexed, nested, skip
+from seamline.structure.cfamily.lexing import (
+    DIRECTIVE,
+    LINE_REST,
+    NAME,
+    PARENS,
+    Lexed,
+    nested,
+    skip,
+)
 from seamline.structure.cfamily.macros import closing_macro_end
 from seamline.structure.cfamily.words import is_macro
 
 _OBJC_BLOCK = r"@(?:interface|implementation|protocol(?!\s*+\()|end)\b"
-_UP_TO_STOP = re.compile(rf"(?:[^;{{}}#@(]++|{PARENS}|\(|(?!{_OBJC_BLOCK})@)*+")
+_EMPTY_VALUE = r"(?<=>)\{\}(?=\s*+[,>&|])"  # as in `enable_if_t<is_empty<T>{}, int>`
+_UP_TO_STOP = re.compile(rf"(?:[^;{{}}#@(]++|{PARENS}|\(|{_EMPTY_VALUE}|(?!{_OBJC_BLOCK})@)*+")
 _OBJC_HEAD = re.compile(
     rf"@(interface|implementation|protocol)\s*+"
     rf"({NAME}(?:\s*+(?:{nested('<', '>', 3)}|{PARENS}|:\s*+{NAME}))*+)"
 )
+_REQUIREMENTS = re.compile(rf"\brequires\s++requires\s*+(?:{PARENS})?\s*+\Z")
 _FORWARD = re.compile(r"\s*+[;,]")
 _BRACE_NEXT = re.compile(r"\s*+\{")
 _SEMICOLON = re.compile(r"[ \t]*+;")
@@ -58,11 +68,18 @@ class StatementReader:
         self._code = lexed.code
         self._directives = directives
         self._closers = pair_braces(lexed, directives)
+        self._searched_in_vain = 0  # no head before this finds its end beyond its own branch
 
     def read(self, start: int, wall: int, branch_end: int, owner: str) -> Statement:
         """The declaration at `start`, which is in the type `owner` if that is not ""."""
         code, csharp = self._code, self._lexed.csharp
+        if start < self._searched_in_vain:
+            wall = min(wall, max(branch_end, start + 1))
         head, stop = self._up_to_stop(start, wall)
+        requirements = "requires" in head and _REQUIREMENTS.search(head[-300:])
+        if requirements and stop in self._closers:  # these braces are part of the head
+            rest, stop = self._up_to_stop(self._closers[stop] + 1, wall)
+            head = head.removesuffix(requirements[0]) + rest
         character = code[stop] if stop < wall else ""
         if character == "@" and (objc := self._objc_container(stop)):
             return objc
@@ -75,6 +92,7 @@ class StatementReader:
                 return self._bodiless(head, stop + 1, owner)
             head, stop = (head if head[0] in "-+" else head[: head.index(")") + 1]), brace
         elif character != "{":
+            self._searched_in_vain = max(self._searched_in_vain, stop)
             end = self._lexed.code_end(start, min(stop, branch_end))
             return Statement("misc", "", max(end, start + 1))
         found = classify_braced(head, owner, csharp)
@@ -144,7 +162,7 @@ class StatementReader:
     def _function(self, head: Head, start: int, brace: int, wall: int, limit: int) -> Statement:
         code = self._code
         end = self._body_end(start, brace, limit)
-        if ":" in head.words or "requires" in head.words:
+        if ":" in head.words:
             while _ANOTHER_INITIALISER.match(code, end, wall):  # those braces were not the body
                 _, brace = self._up_to_stop(end, wall)
                 if brace == wall or code[brace] != "{":
@@ -163,6 +181,8 @@ class StatementReader:
     def _initialised(self, head: Head, start: int, brace: int, wall: int, limit: int) -> Statement:
         code = self._code
         close = self._body_end(start, brace, limit)
+        if (end := closing_macro_end(code, close)) > close and code[start].isupper():
+            return Statement(head.category, head.name, end, True)
         goes_on = brace in self._closers and _DECLARATORS.match(code, close, wall)
         if head.words[-1] not in ("=", "=>") and not goes_on:
             return Statement("function", head.name, close, True)  # a head made of macros
@@ -194,7 +214,7 @@ class StatementReader:
             if lexed.indent_at(line.end()) <= indent:
                 end = line.start()
                 break
-        return lexed.code_end(brace, end)
+        return brace + len(self._code[brace:end].replace(DIRECTIVE, " ").rstrip())
 
     def _is_plain_struct(self, head: Head, brace: int, closer: int | None) -> bool:
         """A short cut: without a bracket there is no method, so the fields need not be read."""

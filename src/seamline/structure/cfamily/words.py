@@ -7,7 +7,7 @@ from seamline.structure.cfamily.lexing import BRACKETS, NAME, PARENS
 _OPERATOR = r"operator\b\s*+(?:\(\s*+\)|\[\s*+\]|[-+*/%^&|~!=<>,]++|[^(;={}]{0,200}+(?=\())"
 _WORD = re.compile(rf'{_OPERATOR}|[\w$]++|{PARENS}|{BRACKETS}|::|->|=>|[<>=!]=|<<|"++|[^\s#]')
 _NAME = re.compile(rf"~?{NAME}")
-_MACRO = re.compile(r"_*+[A-Z][A-Z0-9_]++|[A-Z]{2,}+[A-Z0-9]*+_[A-Z][A-Z0-9]++_\w*+")
+_MACRO = re.compile(r"_*+[A-Z][A-Z0-9_]++")
 _LONGEST_HEAD = 20_000
 
 
@@ -25,11 +25,16 @@ _TYPE_OPERATORS = word_set("decltype typeof __typeof __typeof__ _Atomic")
 SPECIFIERS = word_set(
     "static extern inline __inline __inline__ __forceinline virtual friend const constexpr "
     "consteval constinit volatile mutable register thread_local __thread typename template export "
-    "public private protected internal abstract sealed override readonly unsafe partial async new "
-    'struct union enum class final restrict __restrict "'
+    'struct union enum class restrict __restrict "'
 )
+# In C and C++ these are ordinary names, so `head_words` respells them as what they work like.
+_CSHARP_SPELLINGS = {
+    **dict.fromkeys(("public", "private", "protected", "internal", "new", "override"), "static"),
+    **dict.fromkeys(("abstract", "sealed", "readonly", "unsafe", "partial", "async"), "static"),
+    "where": ":",
+}
 BUILT_IN_TYPES = word_set("void char short int long float double signed unsigned bool auto")
-KEYWORDS = SPECIFIERS | BUILT_IN_TYPES | word_set("typedef requires sizeof return")
+KEYWORDS = SPECIFIERS | BUILT_IN_TYPES | word_set("typedef using namespace requires sizeof return")
 
 
 def is_name(word: str) -> bool:
@@ -42,7 +47,7 @@ def is_macro(word: str) -> bool:
     return _MACRO.fullmatch(word) is not None
 
 
-def head_words(head: str) -> list[str]:
+def head_words(head: str, csharp: bool = False) -> list[str]:
     """The words up to and including any `=` or `=>`.
 
     A bracketed group is one word, and so is a qualified name. Attributes and template arguments
@@ -58,7 +63,7 @@ def head_words(head: str) -> list[str]:
                 words[-1] += word
                 joining = False
             elif word not in _ATTRIBUTES:
-                words.append(word)
+                words.append(_CSHARP_SPELLINGS.get(word, word) if csharp else word)
             else:
                 words.append("")
             continue
