@@ -1,0 +1,80 @@
+"""`seamline view`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from seamline.cli import options
+from seamline.cli.inputs import over_inputs
+from seamline.cli.progress import Progress, counted
+from seamline.cli.semantic_options import region_options, semantic_options, take_semantic_settings
+from seamline.cli.terminal import json_line, one_line
+from seamline.records import Notice, Source
+from seamline.sources import OnNotice
+
+if TYPE_CHECKING:
+    from seamline.viewer.describing import Described, Describer
+
+
+@click.command("view")
+@options.paths_argument
+@click.option(
+    "--output",
+    "-o",
+    default="seamline.html",
+    show_default=True,
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="The page to write.",
+)
+@click.option(
+    "--compare",
+    metavar="OTHER",
+    help="Show a second way beside the first: a strategy, an engine, or size=256,overlap=10%.",
+)
+@options.chunk_options
+@options.embedder_option
+@semantic_options
+@region_options
+@options.language_option
+@options.walk_options
+@options.jobs_option
+@options.format_option
+@options.verbose_option
+def command(
+    paths: tuple[str, ...],
+    output: Path,
+    language: str | None,
+    jobs: int | None,
+    output_format: str | None,
+    verbose: bool,
+    **flags: Any,
+) -> int:
+    """Write one HTML page that shows chunks, units and regions. `-` is standard input."""
+    from seamline.viewer.options import make_describer
+    from seamline.viewer.page import check_output, write_page
+
+    walk_options = options.take_walk_options(flags)
+    flags["semantic"] = take_semantic_settings(flags)
+    describer = make_describer(**options.given(flags))
+    check_output(output, paths)
+    job = partial(_describe, describer, output.resolve())
+    with Progress(verbose) as progress:
+        described = over_inputs(job, paths, walk_options, progress, language, jobs)
+        listing = write_page(output, describer.sides(), filter(None, described))
+        files, chunks = len(listing), sum(counts[0] for _, counts in listing)
+        record = json_line({"path": str(output), "files": files, "chunks": chunks})
+        progress.write(record if output_format == "jsonl" else one_line(str(output)) + "\n")
+        progress.summarise(counted(files, "file"), counted(chunks, "chunk"))
+    return progress.status
+
+
+def _describe(
+    describer: "Describer", output: Path, source: Source, id_path: str, on_notice: OnNotice
+) -> "Described | None":
+    if Path(source.path).resolve() == output:
+        on_notice(Notice(source.path, "skipped", "the page itself"))
+        return None
+    return describer(source, id_path, on_notice)

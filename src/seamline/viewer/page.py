@@ -1,0 +1,81 @@
+"""Writes the page: the template, its styles and scripts, and each file's data."""
+
+import base64
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from seamline.errors import InputError, OptionError
+from seamline.viewer.describing import Described, embeddable
+
+LARGEST_PAGE = 256 << 20
+_FORMAT = 1
+_SCRIPTS = ("dom.js", "source.js", "charts.js", "tree.js", "main.js")
+_DATA_GOES_HERE = "<!-- files -->"
+
+
+def check_output(output: Path, inputs: Iterable[str]) -> None:
+    """Refuse a place that cannot be written, and a slip that would overwrite a source."""
+    if not output.parent.is_dir():
+        raise OptionError(f"{output.parent} is not a folder; create it, or choose another output")
+    if not output.exists():
+        return
+    is_page = output.suffix.lower() in (".html", ".htm") or not output.stat().st_size
+    if not (output.is_file() and is_page):
+        raise OptionError(f"{output} exists and is no page; choose a name such as -o cuts.html")
+    if any(Path(path).resolve() == output.resolve() for path in inputs):
+        raise OptionError(f"{output} is also an input; choose another name for the page")
+
+
+def write_page(
+    output: Path, sides: list[dict[str, Any]], described: Iterable[Described]
+) -> list[tuple[str, list[int]]]:
+    """Gives each file's path and chunk counts. An older page stays until this one is whole."""
+    listing = []
+    with tempfile.TemporaryFile() as body:
+        for path, counts, data in described:
+            listing.append((path, counts))
+            body.write(f'<script type="application/json" class="file">{data}</script>\n'.encode())
+            if body.tell() > LARGEST_PAGE:
+                raise InputError(
+                    f"the page passed {LARGEST_PAGE >> 20} MB at {path}, more than a browser "
+                    "opens well; name fewer paths, or use --include"
+                )
+        before, _, after = _frame(sides, listing).partition(_DATA_GOES_HERE)
+        body.seek(0)
+        target = output.resolve()
+        partial = target.with_name(f".seamline-{os.getpid()}.html")
+        try:
+            with partial.open("wb") as page:
+                page.write(before.encode())
+                shutil.copyfileobj(body, page)
+                page.write(after.encode())
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+    return listing
+
+
+def _frame(sides: list[dict[str, Any]], listing: list[tuple[str, list[int]]]) -> str:
+    style, script = _asset("style.css"), '"use strict";\n' + "\n".join(map(_asset, _SCRIPTS))
+    return Template(_asset("page.html")).substitute(
+        # Only our own script and styles may run, and nothing may be fetched.
+        policy=f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}",
+        style=style,
+        script=script,
+        index=embeddable({"format": _FORMAT, "sides": sides, "files": listing}),
+    )
+
+
+def _asset(name: str) -> str:
+    return (files("seamline.viewer") / "assets" / name).read_text("utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
