@@ -33,9 +33,7 @@ def main():
     entries = list(walk([folder], options, notices.append))
     ours = least_time(lambda: list(walk([folder], options, notices.append)))
     peer = least_time(lambda: plain_walk(folder))
-    print(
-        f"{len(entries):,} files: {len(entries) / ours:,.0f} a second, {ours / peer:.2f}× os.walk's time"
-    )
+    print(f"{len(entries):,} files: {ours * 1000:.0f} ms, {ours / peer:.2f}× os.walk's time")
     reading = least_time(lambda: [bool(read(entry, options, notices.append)) for entry in entries])
     print(f"reading: {sum(entry.size for entry in entries) / reading / 1e6:,.0f} MB a second")
 

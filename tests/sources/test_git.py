@@ -160,8 +160,7 @@ def test_changed_files(repo, git, commit, write):
     commit(repo, {"big": "committed"})
     write(repo, {"src/a/é b.c": "edited", "src/new.c": "", "src/new.o": ""})
     (repo / "empty").unlink()
-    for touched in ("src/a.c", "image"):
-        os.utime(repo / touched, (1, 1))
+    os.utime(repo / "src/a.c", (1, 1))
     index = (repo / ".git/index").read_bytes()
     assert changed_files(repo / "src", "other") == {"moved", "a/é b.c", "new.c"}
     assert changed_files(repo, "other") == {"big", "src/moved", "src/a/é b.c", "src/new.c"}

@@ -41,3 +41,4 @@ class Entry:
     size: int
     mtime_ns: int
     named: bool = False
+    ctime_ns: int = 0  # moves even when an edit puts the old mtime back, except on Windows

@@ -162,7 +162,8 @@ def changed_files(folder: str | os.PathLike[str], rev: str) -> set[str]:
     """The files below `folder` that are new or changed since `rev`, uncommitted ones included.
 
     As in a pull request, the comparison is with the point where HEAD parted from `rev`. The paths
-    are POSIX and below `folder`, like `Entry.relative`.
+    are POSIX and below `folder`, like `Entry.relative`. A binary file that was only touched may
+    be among them.
     """
     _check_revision(rev)
     place = _repository(os.fspath(folder))

@@ -19,7 +19,8 @@ _OBJC_FRAGMENT = r"\n[ \t]*+(?:[-+] ?\(\w|//|/\*|#[ \t]*+(?:include|define|ifn?d
 _MATLAB = r"\n[ \t]*+(?:%|function\b|classdef\b|end(?:if|for|function)?;?[ \t]*+(?:[\r\n]|$))"
 _CPP = (
     r"\n[ \t]*+(?:template[ \t]*+<|(?:inline )?namespace(?: [\w:]++)?\s{0,80}+\{|using namespace "
-    r"|using \w++ ?(?:=|::)|(?:enum )?class(?: ++\w++(?:\([^()\n]*+\))?){1,3}+\s{0,80}+[:;{<]|struct \w++ ?: ?\w"
+    r"|using \w++ ?(?:=|::)"
+    r"|(?:enum )?class(?: ++\w++(?:\([^()\n]*+\))?){1,3}+\s{0,80}+[:;{<]|struct \w++ ?: ?\w"
     r"|(?:public|protected|private):|virtual [\w~:<>*& ]{1,200}+\(|#[ \t]*+include[ \t]*+<[a-z_]++>"
     r"|(?:static |inline )*+constexpr |[\w <(,]{0,120}+(?<=std)::)"
 )

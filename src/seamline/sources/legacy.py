@@ -34,6 +34,9 @@ _WESTERN_SIGN = re.compile(
     rb"|(?<![A-Za-z])[\xa2\xa3\xa5\xa7\xa9\xab\xb1\xb7\xbb-\xbe\xd7\xe0\xf7](?![A-Za-z])"
     rb"|[\xae\xb2](?![A-Za-z]))(?![\x80-\xff])"
 )
+_WESTERN_LETTER = re.compile(
+    "(?<=[A-Za-z])[àáäåçéíïñóôöúüß]|[ÄÅÉÖÜéäöü](?=[a-z]{2})".encode(_WESTERN)
+)
 
 
 def guess_encoding(data: bytes) -> str:
@@ -41,7 +44,8 @@ def guess_encoding(data: bytes) -> str:
     if _damaged_utf8(data):
         return "utf-8"
     sample = _sample(data)
-    if _WESTERN_SIGN.sub(b"", sample).isascii():  # signs give a language model nothing to go on
+    # Signs, or an accent or three, give a statistical model nothing to go on.
+    if _WESTERN_LETTER.sub(b"", _WESTERN_SIGN.sub(b"", sample), count=3).isascii():
         return _WESTERN
 
     ranked = _by_kana(sample) + _ranked(sample)
@@ -81,7 +85,7 @@ def _ranked(sample: bytes) -> list[str]:
     )
     scores = {guess["encoding"]: guess["confidence"] for guess in guesses if guess["encoding"]}
     for name in scores.keys() & _COMMON:
-        scores[name] *= 1 + 2 / high
+        scores[name] *= 1 + 1 / high
     return sorted(scores, key=lambda name: -scores[name])
 
 

@@ -28,7 +28,7 @@ def walk(
     key, too many bytes) is still yielded, and is `read`'s to refuse.
     """
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    arguments = [(path, _status(path)) for path in map(os.fspath, given)]
+    arguments = [(os.fspath(path), _status(os.fspath(path))) for path in given]
     return _walk_arguments(arguments, options, on_notice)
 
 
@@ -81,7 +81,7 @@ def _walk_arguments(
         if isinstance(status, OSError):
             on_notice(unreadable(path, status))
         elif not stat.S_ISDIR(status.st_mode):
-            yield Entry(path, Path(path).name, status.st_size, status.st_mtime_ns, named=True)
+            yield _entry(path, Path(path).name, status, named=True)
         elif not nested:
             yield from _walk_folder(path, options, on_notice)
         else:
@@ -139,10 +139,13 @@ def _walk_folder(
             elif is_folder:
                 enter(child.path, relative + "/", ignores)
             else:
-                status = child.stat(follow_symlinks=False)
-                yield Entry(path, relative, status.st_size, status.st_mtime_ns)
+                yield _entry(path, relative, child.stat(follow_symlinks=False))
         except OSError as error:
             on_notice(unreadable(path, error))
+
+
+def _entry(path: str, relative: str, status: os.stat_result, named: bool = False) -> Entry:
+    return Entry(path, relative, status.st_size, status.st_mtime_ns, named, status.st_ctime_ns)
 
 
 def _order(child: os.DirEntry[str]) -> str:
@@ -155,8 +158,8 @@ def _order(child: os.DirEntry[str]) -> str:
 
 def _odd_kind(child: os.DirEntry[str], is_folder: bool) -> str | None:
     if is_folder:
-        tag = os.name == "nt" and getattr(child.stat(follow_symlinks=False), "st_reparse_tag", 0)
-        return LINK if tag == _JUNCTION else None
+        status = child.stat(follow_symlinks=False) if os.name == "nt" else None
+        return LINK if getattr(status, "st_reparse_tag", 0) == _JUNCTION else None
     if child.is_file(follow_symlinks=False):
         return None
     return LINK if child.is_symlink() else "a pipe, socket or device"
