@@ -2,7 +2,7 @@
 
     python benchmarks/pack.py CORPUS [--trees leveldb redis flask] [--size 8000] [--overlap 10%]
 
-Tokens, frames, lines and edges are all found here, with none of the product's code: tiktoken counts,
+Tokens, frames, lines and edges are found here, with none of the product's code: tiktoken counts,
 Python's own parser finds imports, and includes are looked up as a compiler would.
 """
 

@@ -143,7 +143,7 @@ class Project:
     def _signatures(self, number: int) -> Iterator[str]:
         """By turns from the rest of its own file and from other files, each in order of use."""
         file, chunk = self._file_of[number], self._items[number].block.chunk
-        own, others = [], []
+        own, others = list[str](), list[str]()
         for name in self._items[number].calls:
             definers = self._definers.get((self._family(file), name), {})
             if file in definers:

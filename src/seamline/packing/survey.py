@@ -6,7 +6,7 @@ from seamline.packing import symbols
 from seamline.packing.blocks import Block
 from seamline.packing.imports import Guesses, find_imports
 from seamline.packing.splitting import Splitter
-from seamline.records import Source
+from seamline.records import Source, Unit
 from seamline.sources import OnNotice, kind_of
 from seamline.structure.base import Structure, descend
 from seamline.structure.engines import Engine
@@ -45,14 +45,15 @@ def survey(splitter: Splitter, source: Source, id_path: str, on_notice: OnNotice
         imports = find_imports(Source("", block.chunk.text, source.language))
         calls = [] if block.whole else symbols.calls(code)
         items.append(Item(block, imports, symbols.mentions(code), heads, calls))
-    return Survey(items, symbols.definitions(source, structure.units) if kind == "code" else [])
+    named = symbols.named_units(structure.units if kind == "code" else ())
+    return Survey(items, [symbols.define(source.text, name, unit) for name, unit in named])
 
 
 def _heads(source: Source, structure: Structure, blocks: list[Block]) -> list[list[str]]:
     """For each block, the heads of the units that are open at its start, outermost first."""
     units = (unit for unit, _ in descend(structure.units))
     upcoming = next(units, None)
-    opened = []
+    opened: list[Unit] = []
     heads = []
     for block in blocks:
         start = block.chunk.start

@@ -1,10 +1,10 @@
 """The names that a file defines, and those that a piece of code calls or mentions."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from seamline.records import Source, Unit
+from seamline.records import Unit
 from seamline.structure.base import descend
 from seamline.structure.heads import head
 
@@ -36,17 +36,20 @@ def bare_name(name: str) -> str:
     return found[0] if found else ""
 
 
-def definitions(source: Source, units: Sequence[Unit]) -> list[Definition]:
-    found = []
+def named_units(units: Sequence[Unit]) -> Iterator[tuple[str, Unit]]:
+    """Each unit that defines or declares something, with its bare name."""
     for unit, _ in descend(units):
         conditional = unit.category == "directive" and unit.children
         name = bare_name(unit.name)
         if name and not conditional and unit.category not in _HOLDS_NO_DEFINITION:
-            childless = Unit(unit.start, unit.end, unit.start_line, unit.end_line, unit.category)
-            ending = source.text[max(unit.start, unit.end - 200) : unit.end]
-            declared = unit.category == "function" and _is_prototype(_NOT_CODE.sub("", ending))
-            found.append(Definition(name, head(source.text, unit), not declared, childless))
-    return found
+            yield name, unit
+
+
+def define(text: str, name: str, unit: Unit) -> Definition:
+    ending = text[max(unit.start, unit.end - 200) : unit.end]
+    declared = unit.category == "function" and _is_prototype(_NOT_CODE.sub("", ending))
+    childless = Unit(unit.start, unit.end, unit.start_line, unit.end_line, unit.category)
+    return Definition(name, head(text, unit), not declared, childless)
 
 
 def _is_prototype(ending: str) -> bool:

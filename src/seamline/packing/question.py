@@ -1,0 +1,135 @@
+"""One pack for one question: the best hits, what they call, and signatures for the rest."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain, zip_longest
+
+from seamline.indexing.searching import check_query
+from seamline.packing import symbols
+from seamline.packing.blocks import Binder
+from seamline.packing.excerpts import Excerpts
+from seamline.packing.library import File, Library
+from seamline.records import Chunk, Notice, Pack
+from seamline.sources import Entry, OnNotice, WalkOptions, kind_of
+
+Callee = tuple[File, symbols.Definition]
+Hits = Sequence[tuple[File, Chunk]]
+
+# Shares of the size: hits fill up to the first, and the definitions they call up to the second.
+HITS_SHARE, CODE_SHARE = 0.5, 0.93
+_LARGEST_DEFINITION = 0.2
+_TOKENS_A_HIT, _FEWEST_HITS, _MOST_HITS = 150, 20, 2000
+# A hit's vote for the names that it calls has halved by this rank.
+_HALF_RANK = 4
+_FRAME_CHARACTERS = 130
+
+
+def pack_for_question(
+    query: str,
+    roots: Sequence[str],
+    entries: Iterable[Entry],
+    binder: Binder,
+    options: WalkOptions,
+    on_notice: OnNotice,
+) -> Iterator[Pack]:
+    check_query(query)
+
+    def packs() -> Iterator[Pack]:
+        with closing(Library(roots, entries, options, on_notice)) as library:
+            found = answer(query, library, binder)
+        if found:
+            yield found
+        else:
+            on_notice(Notice("", "fallback", "nothing that fits the size answers the query"))
+
+    return packs()
+
+
+def answer(query: str, library: Library, binder: Binder) -> Pack | None:
+    room, excerpts = binder.room, Excerpts(binder)
+    hits = library.search(query, min(max(room // _TOKENS_A_HIT, _FEWEST_HITS), _MOST_HITS))
+    if not hits or not _add_start(excerpts, *hits[0], room):
+        return None
+    taken = 1
+    for file, chunk in hits[1:]:
+        if not excerpts.add(file, chunk.start, chunk.end, room * HITS_SHARE):
+            break
+        taken += 1
+    callees = _callees(hits, taken, library)
+    for file, definition in callees:
+        if definition.has_body:
+            limit = min(room * CODE_SHARE, excerpts.cost + room * _LARGEST_DEFINITION)
+            excerpts.add(file, definition.unit.start, definition.unit.end, limit)
+    for file, chunk in hits[taken:]:
+        excerpts.add(file, chunk.start, chunk.end, room * CODE_SHARE)
+    rest = chain.from_iterable(zip_longest(callees, _defined_in(hits[taken:])))
+    return _bind(excerpts, _signatures(filter(None, rest), excerpts, binder), binder)
+
+
+def _add_start(excerpts: Excerpts, file: File, chunk: Chunk, limit: int) -> bool:
+    """Add the best hit, or as much of its start as fits."""
+    end = chunk.end
+    while file.source.text[chunk.start : end].strip():
+        if excerpts.add(file, chunk.start, end, limit):
+            return True
+        shorter = chunk.start + (end - chunk.start) * 7 // 8
+        end = file.source.text.rfind("\n", chunk.start, shorter) + 1 or shorter
+    return False
+
+
+def _callees(hits: Hits, taken: int, library: Library) -> list[Callee]:
+    """What the first `taken` hits call. A short one that many good hits call comes first."""
+    called = [
+        symbols.calls(chunk.text) if kind_of(chunk.language) == "code" else [] for _, chunk in hits
+    ]
+    votes: dict[str, float] = defaultdict(float)
+    for rank, names in enumerate(called):
+        for name in names:
+            votes[name] += 1 / (rank + _HALF_RANK)
+    library.look_up(chain.from_iterable(called[:taken]))
+    asked = {(hits[rank][0], name): None for rank in range(taken) for name in called[rank]}
+    found = dict.fromkeys(filter(None, (library.callee(file, name) for file, name in asked)))
+
+    def worth(callee: Callee) -> float:
+        unit = callee[1].unit
+        return votes[callee[1].name] / (unit.end - unit.start + _FRAME_CHARACTERS)
+
+    return sorted(found, key=worth, reverse=True)
+
+
+def _defined_in(hits: Hits) -> Iterator[Callee]:
+    for file, chunk in hits:
+        for name in chunk.names:
+            for definition in file.definitions(symbols.bare_name(name)):
+                if chunk.start <= definition.unit.start < chunk.end:
+                    yield file, definition
+
+
+def _signatures(wanted: Iterable[Callee], excerpts: Excerpts, binder: Binder) -> list[Callee]:
+    """Those not yet shown, the most wanted first, for as long as they may fit."""
+    spare, chosen = binder.room - excerpts.cost, dict[str, Callee]()
+    for file, definition in wanted:
+        start = definition.unit.start
+        if definition.signature not in chosen and not excerpts.holds(file, start, start + 1):
+            spare -= binder.counter.count(definition.signature) + 3
+            if spare < 0:
+                break
+            chosen[definition.signature] = file, definition
+    return list(chosen.values())
+
+
+def _bind(excerpts: Excerpts, signatures: list[Callee], binder: Binder) -> Pack:
+    while True:
+        lines, last = ["Signatures of code that is not shown:"] * bool(signatures), None
+        for file, found in sorted(signatures, key=lambda pair: (pair[0].order, pair[1].unit.start)):
+            lines += [symbols.on_one_line(["in", file.source.path])] * (file is not last)
+            lines.append(symbols.on_one_line([f"{found.unit.start_line}:", found.signature]))
+            last = file
+        pack = binder.bind(excerpts.blocks(), binder.frame.notes(lines))
+        if pack.tokens <= binder.size:
+            return pack
+        if signatures:
+            del signatures[-max(1, len(signatures) // 16) :]
+        else:
+            excerpts.undo()

@@ -1,0 +1,1 @@
+"""Review packs with a language model, and report the findings as SARIF."""

@@ -1,0 +1,79 @@
+"""A short account of a project's purpose and threat model, which the model draws from its docs."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from seamline.llm import PromptTooLong, Reply
+from seamline.packing.blocks import Binder
+from seamline.packing.frames import Xml
+from seamline.packing.settings import make_settings
+from seamline.packing.splitting import Splitter
+from seamline.records import Notice
+from seamline.scanning.asking import Asker
+from seamline.scanning.findings import BadAnswer
+from seamline.scanning.prompts import Message, brief_messages
+from seamline.sources import WalkOptions, detect_language, read, walk
+
+DOCUMENT_LANGUAGES = ("markdown", "rst", "text")
+LONGEST_BRIEF = 1600
+_TELLING = re.compile(
+    r"(readme)|(secur|threat|trust)|(architect|design|overview|index|intro)", re.I
+)
+_MOST_DOCUMENTS, _TOKENS_EACH = 4, 1500
+
+
+def question(root: str, options: WalkOptions, each: int = _TOKENS_EACH) -> list[Message] | None:
+    """The request for a brief: the start of the most telling documents. None if there are none."""
+    if not Path(root).is_dir():
+        return None
+    options = replace(options, include=())  # it chooses the code to scan
+    ranked = []
+    for entry in walk([root], options, _unheard):
+        *folders, name = entry.relative.lower().split("/")
+        in_docs = bool(folders) and folders[0] in ("doc", "docs", "documentation", ".github")
+        if (in_docs or not folders) and detect_language(entry.relative, "") in DOCUMENT_LANGUAGES:
+            found = _TELLING.search(name)
+            if found or in_docs:
+                rank = (found and found.lastindex) or 4
+                ranked.append(
+                    (max(rank, 3) if rank == 1 and in_docs else rank, len(folders), entry)
+                )
+    binder = Binder(Xml(), "cl100k_base", each)
+    splitter = Splitter(make_settings(_unheard, size=each, overlap=0), binder, relative=True)
+    blocks: list[str] = []
+    for *_, entry in sorted(ranked, key=lambda item: item[:2]):
+        if len(blocks) < _MOST_DOCUMENTS and (source := read(entry, options, _unheard)):
+            blocks += [block.text for block in splitter(source, entry.relative, _unheard)[:1]]
+    return brief_messages(binder.frame.pack(blocks)) if blocks else None
+
+
+def write_brief(root: str, options: WalkOptions, asker: Asker) -> str:
+    """The brief, or "" if the project has no documents. It is kept until they change."""
+    messages = question(root, options)
+    if messages and not asker.was_split(messages):
+        try:
+            return asker.ask(messages, _read_brief)[0]
+        except PromptTooLong:
+            asker.note_split(messages)
+    messages = messages and question(root, options, _TOKENS_EACH // 4)
+    return asker.ask(messages, _read_brief)[0] if messages else ""
+
+
+def kept_brief(root: str, options: WalkOptions, asker: Asker) -> str:
+    """The brief if it can be had without a call, or else ""."""
+    messages = question(root, options)
+    if messages and asker.was_split(messages):
+        messages = question(root, options, _TOKENS_EACH // 4)
+    kept = messages and asker.recall(messages, _read_brief)
+    return kept[0] if kept else ""
+
+
+def _read_brief(reply: Reply) -> str:
+    if not (brief := reply.text.rpartition("</think>")[2].strip()):
+        raise BadAnswer("it is empty")
+    return brief[:LONGEST_BRIEF]
+
+
+def _unheard(notice: Notice) -> None:
+    """The scan's own walk reports on these files."""

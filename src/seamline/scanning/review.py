@@ -1,0 +1,99 @@
+"""The first stage: one question a pack. A pack that is too long is asked about in halves."""
+
+from dataclasses import dataclass, field, replace
+
+from seamline.lines import LineCounter, with_newlines
+from seamline.llm import EndpointError, LLMError, PromptTooLong
+from seamline.packing.blocks import Binder
+from seamline.records import Chunk, Pack
+from seamline.scanning.asking import Asker, CutOff
+from seamline.scanning.findings import Finding, place, read_findings
+from seamline.scanning.prompts import SCAN_SCHEMA, Message, scan_messages
+
+# Below this, it is not the code that makes a prompt or an answer too long.
+_LEAST_TO_SPLIT = 256
+
+
+@dataclass
+class Review:
+    """`skipped` holds the chunks that got no answer, each with the cause."""
+
+    findings: list[Finding] = field(default_factory=list)
+    rejected: list[Finding] = field(default_factory=list)
+    scanned: list[Chunk] = field(default_factory=list)
+    skipped: list[tuple[Chunk, str]] = field(default_factory=list)
+    seconds: float = 0
+
+
+@dataclass(frozen=True)
+class Reviewer:
+    asker: Asker
+    binder: Binder
+    task: str
+    brief: str
+
+    def messages(self, pack: Pack) -> list[Message]:
+        return scan_messages(self.task, self.brief, pack.text)
+
+    def __call__(self, pack: Pack) -> Review:
+        review, waiting = Review(), [pack]
+        while waiting:
+            pack = waiting.pop()
+            messages = self.messages(pack)
+            if self.asker.was_split(messages) and (halves := self._halves(pack)):
+                waiting += reversed(halves)
+                continue
+            try:
+                findings, seconds = self.asker.ask(
+                    messages, lambda reply: read_findings(reply.text), schema=SCAN_SCHEMA
+                )
+            except EndpointError:
+                raise
+            except LLMError as error:
+                if isinstance(error, PromptTooLong | CutOff) and (halves := self._halves(pack)):
+                    self.asker.note_split(messages)
+                    waiting += reversed(halves)
+                else:
+                    review.skipped += [(chunk, str(error)) for chunk in pack.chunks]
+                continue
+            review.seconds += seconds
+            review.scanned += pack.chunks
+            for finding in findings:
+                placed = place(finding, pack.chunks)
+                (review.findings if placed else review.rejected).append(placed or finding)
+        return review
+
+    def _halves(self, pack: Pack) -> list[Pack]:
+        chunks = list(pack.chunks)
+        if len(chunks) == 1:
+            if pack.tokens < _LEAST_TO_SPLIT or len(chunks[0].text.strip()) < 2:
+                return []
+            chunks = _cut_in_two(chunks[0])
+        halves = (chunks[: len(chunks) // 2], chunks[len(chunks) // 2 :])
+        return [self.binder.bind([self.binder.block(c) for c in half]) for half in halves if half]
+
+
+def _cut_in_two(chunk: Chunk) -> list[Chunk]:
+    """At a blank line near the middle, else at a line end, else inside a line."""
+    text = with_newlines(chunk.text)
+    low, middle, high = len(text) // 4, len(text) // 2, 3 * len(text) // 4
+    cut = middle
+    for mark in ("\n\n", "\n\r\n", "\n"):
+        found = [text.rfind(mark, low, middle), text.find(mark, middle, high)]
+        if places := [at + len(mark) for at in found if at >= 0]:
+            cut = min(places, key=lambda at: abs(at - middle))
+            break
+    lines = LineCounter(text)
+    return [
+        replace(
+            chunk,
+            text=chunk.text[start:end],
+            start=chunk.start + start,
+            end=chunk.start + end,
+            start_line=chunk.start_line + lines.line_at(start) - 1,
+            end_line=chunk.start_line + lines.line_at(end - 1) - 1,
+            context="",
+        )
+        for start, end in ((0, cut), (cut, len(text)))
+        if text[start:end].strip()
+    ]

@@ -1,0 +1,218 @@
+"""A whole scan: choose the files, review their packs, merge the findings, and triage them."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from seamline.errors import OptionError
+from seamline.home import home
+from seamline.llm import Client, Endpoint, EndpointError, LLMError
+from seamline.packing.packer import Packer
+from seamline.packing.settings import Settings
+from seamline.records import Notice, Pack
+from seamline.scanning import brief, prompts
+from seamline.scanning.asking import Asker
+from seamline.scanning.coverage import Coverage, Gap
+from seamline.scanning.findings import MISUNDERSTANDING, Finding, merge
+from seamline.scanning.review import Reviewer
+from seamline.scanning.threads import map_in_threads
+from seamline.scanning.tree import Tree
+from seamline.scanning.triage import Triager
+from seamline.sources import Entry, OnNotice, WalkOptions, read, walk
+
+_GENERATED = re.compile(
+    r"(?:\.min\.(?:js|css)|\.map|\.lock|-lock\.(?:json|yaml)|\.svg|\.sarif|go\.sum)\Z"
+)
+
+
+@dataclass(frozen=True)
+class ScanOptions:
+    """Findings are kept if their confidence is strictly above `confidence`."""
+
+    confidence: int = 7
+    triage: bool = True
+    brief: bool = False
+    diff: str | None = None
+    prompt: str = prompts.SCAN_TASK
+    triage_prompt: str = prompts.TRIAGE_TASK
+    cache: bool = True
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.confidence <= 9:
+            raise OptionError(
+                f"confidence is {self.confidence}; choose 0 to 9: findings above it are kept"
+            )
+
+
+@dataclass
+class Report:
+    """`failures` are what went wrong beside the gaps. Paths are below the scanned folder."""
+
+    findings: list[Finding] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    failures: list[Notice] = field(default_factory=list)
+    measures: dict[str, Any] = field(default_factory=dict)
+
+
+class Scan:
+    """One scan of `path`. Its options are checked at once; no call is made until `run`."""
+
+    def __init__(
+        self,
+        path: str,
+        endpoint: Endpoint | None,
+        settings: Settings,
+        walk_options: WalkOptions,
+        options: ScanOptions,
+        on_notice: OnNotice,
+    ) -> None:
+        self._path, self._walk_options, self._options = path, walk_options, options
+        self._report, self._on_notice = Report(), on_notice
+        self._tree = Tree(path, walk_options)
+        self._packer = Packer.of(settings, walk_options, self._notice, relative=True)
+        self._changed = None if options.diff is None else _changed(path, options.diff)
+        # A dry run needs no endpoint, and calls none.
+        self._client = Client(endpoint or Endpoint("http://localhost", "none"))
+        self._asker = Asker(self._client, home() / "scans" if options.cache else None)
+
+    def estimate(self) -> dict[str, int]:
+        """The calls and prompt tokens before triage, which depends on what is found."""
+        count = self._packer.binder.counter.count
+        totals = dict.fromkeys(("files", "packs", "calls", "cached", "prompt_tokens"), 0)
+
+        def add(messages: list[prompts.Message], unknown: int = 0) -> None:
+            if not unknown and self._asker.has(messages):
+                totals["cached"] += 1
+            else:
+                totals["calls"] += 1
+                totals["prompt_tokens"] += unknown + sum(count(m["content"]) for m in messages)
+
+        told, allowance = "", 0
+        if self._options.brief and (asked := brief.question(self._path, self._walk_options)):
+            add(asked)
+            told = brief.kept_brief(self._path, self._walk_options, self._asker)
+            allowance = 0 if told else brief.LONGEST_BRIEF // 4
+        reviewer, files = self._reviewer(told), set[str]()
+        for pack in self._packs():
+            totals["packs"] += 1
+            files.update(chunk.path for chunk in pack.chunks)
+            add(reviewer.messages(pack), allowance)
+        return totals | {"files": len(files)}
+
+    def run(self, advance: Callable[[int], None] = lambda amount: None) -> Report:
+        """`advance` hears of each pack and each verdict. EndpointError ends the run."""
+        report, coverage = self._report, Coverage()
+        found: list[Finding] = []
+        packs = rejected = 0
+        seconds: list[float] = []
+        with self._client:
+            reviewer = self._reviewer(self._brief())
+            threads = self._client.endpoint.concurrency
+            for review in map_in_threads(reviewer, self._packs(), threads):
+                coverage.add(review)
+                found += filter(self._is_confident, review.findings)
+                packs, rejected = packs + 1, rejected + len(review.rejected)
+                seconds += [review.seconds] * bool(review.scanned)
+                for finding in review.rejected:
+                    lines = f"lines {finding.start_line}-{finding.end_line}"
+                    cause = f"a finding at {lines} is rejected: its pack did not hold them"
+                    self._notice(Notice(finding.path[:200], "lossy", cause))
+                advance(1)
+            report.findings = merge(found)
+            if self._options.triage:
+                report.findings = list(self._triaged(report.findings, reviewer.brief, advance))
+        report.gaps = coverage.gaps()
+        for gap in report.gaps:
+            cause = f"lines {gap.start_line}-{gap.end_line} were not scanned: {gap.cause}"
+            self._on_notice(Notice(gap.path, "failed", cause))
+        usage = self._asker.usage
+        report.measures = {
+            "model": self._client.endpoint.model,
+            "packs": packs,
+            "lines": coverage.lines(),
+            "skipped_lines": sum(gap.end_line - gap.start_line + 1 for gap in report.gaps),
+            "rejected_findings": rejected,
+            "mean_pack_seconds": sum(seconds) / len(seconds) if seconds else None,
+            **{n: usage[n] for n in ("calls", "cached", "prompt_tokens", "completion_tokens")},
+        }
+        return report
+
+    def _notice(self, notice: Notice) -> None:
+        if notice.kind == "failed":
+            self._report.failures.append(notice)
+        self._on_notice(notice)
+
+    def _is_confident(self, finding: Finding) -> bool:
+        return finding.confidence > self._options.confidence
+
+    def _reviewer(self, told: str) -> Reviewer:
+        binder = self._packer.binder
+        framed = prompts.framed_brief(binder.frame, told)
+        return Reviewer(self._asker, binder, self._options.prompt, framed)
+
+    def _packs(self) -> Iterator[Pack]:
+        return self._packer.packs([self._path], self._entries())
+
+    def _entries(self) -> Iterator[Entry]:
+        passed_over = 0
+        for entry in walk([self._path], self._walk_options, self._notice):
+            if self._changed is not None and entry.relative not in self._changed:
+                continue
+            if entry.named or self._walk_options.include or self._is_code(entry):
+                yield entry
+            else:
+                passed_over += 1
+        if passed_over:
+            cause = f"documents, data and generated files: {passed_over:,} (--include takes them)"
+            self._notice(Notice("", "skipped", cause))
+
+    def _is_code(self, entry: Entry) -> bool:
+        if _GENERATED.search(entry.relative):
+            return False
+        # Only its content tells a script from prose. If it cannot be read, packing will say why.
+        source = read(entry, self._walk_options, lambda notice: None)
+        return source is None or source.language not in (*brief.DOCUMENT_LANGUAGES, "csv")
+
+    def _brief(self) -> str:
+        if not self._options.brief:
+            return ""
+        try:
+            told = brief.write_brief(self._path, self._walk_options, self._asker)
+        except EndpointError:
+            raise
+        except LLMError as error:
+            self._notice(Notice("", "failed", f"scanning without a brief: {error}"))
+            return ""
+        if not told:
+            self._notice(Notice("", "fallback", "no README or docs to draw a brief from"))
+        return told
+
+    def _triaged(
+        self, findings: list[Finding], told: str, advance: Callable[[int], None]
+    ) -> Iterator[Finding]:
+        frame, task = self._packer.binder.frame, self._options.triage_prompt
+        triager = Triager(self._asker, self._tree, frame, task, told)
+
+        def attempt(finding: Finding) -> tuple[Finding, str]:
+            try:
+                return triager(finding), ""
+            except EndpointError:
+                raise
+            except LLMError as error:
+                return finding, str(error)
+
+        for finding, cause in map_in_threads(attempt, findings, self._client.endpoint.concurrency):
+            if cause:
+                cause = f"the finding at line {finding.start_line} is kept without triage: {cause}"
+                self._notice(Notice(finding.path, "failed", cause))
+            if finding.triage.get("category") != MISUNDERSTANDING and self._is_confident(finding):
+                yield finding
+            advance(1)
+
+
+def _changed(path: str, rev: str) -> set[str]:
+    from seamline.sources.git import changed_files
+
+    return changed_files(path if Path(path).is_dir() else Path(path).parent, rev)
