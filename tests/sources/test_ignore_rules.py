@@ -8,26 +8,8 @@ import pytest
 from seamline.sources import WalkOptions, find, walk
 
 NAMES = ["a", "b", "ab", "a.c", "b.c", "a.b.c", "B.C", "a-b", "a b", "é", "[a]", "!a", "#a", "a1"]
-ATOMS = [
-    *NAMES,
-    *[
-        r"*",
-        r"*",
-        r"*",
-        r"?",
-        r"??",
-        r".c",
-        r"[ab]",
-        r"[!a]",
-        r"[^b]",
-        r"[a-c]",
-        r"[c-a]",
-        r"[]a]",
-        r"[a-]",
-        r"[[:digit:]]",
-        r"[[:no:]]",
-    ],
-]
+ATOMS = [*NAMES, "*", "*", "*", "?", "??", ".c", "[ab]", "[!a]", "[^b]", "[a-c]", "[c-a]", "[]a]"]
+ATOMS += ["[a-]", "[[:digit:]]", "[[:no:]]"]
 ATOMS += ["[", "\\", r"\!", r"\#", r"\[", "[a/]", "[.]", r"[\]a]", r"\a", "[[:a]", "[[:upper:]]"]
 
 
