@@ -79,6 +79,8 @@ def _window(text: str, unit: Unit) -> str:
 def _heading(window: str, name: str) -> str:
     """The line that holds the name: a heading, key or tag, past any overline, label or comment."""
     lines = [one_line(line) for line in window.split("\n", _MAX_HEAD_LINES)[:_MAX_HEAD_LINES]]
+    if not name:
+        return next(filter(None, lines), "")
     word = name.rpartition("#")[2][: MAX_NAME // 4] or name
     named = [line for line in lines if word in line]
     exact = (line for line in named if not line.partition(word)[2].strip()[:1].isalnum())

@@ -15,7 +15,7 @@ _DEEPER = rf"(?:{_LINE_END})++(?P=indent)[ \t]++"
 PYTHON_BODIES = re.compile(
     rf"""(?:(?!\A{_DEF})(?:[^\n"'#\\]++|{_ATOM}|\n(?![ \t]*+{_DEF}))*+\n?|)(?P<indent>[ \t]*+)"""
     rf"""(?:(?:[^\n"'#\\:]++|{_ATOM}|:(?!{_LINE_END})|\n(?=(?P=indent)[ \t)]))*+"""
-    rf"""(?::{_DEEPER}(?P<body>(?:[^\n"'#\\]++|{_ATOM}|{_DEEPER})++))?)"""
+    rf"""(?::{_DEEPER}(?P<body>(?:[^\n"'#\\]++|\n(?P=indent)[ \t]++(?=[^\s#])|{_ATOM}|{_DEEPER})++))?)"""
 )
 
 _DEEP_INDENT = re.compile(r"\n[ \t]{32}[ \t]*+")

@@ -13,7 +13,7 @@ from seamline.structure.grouping import long_line_seams, start_of_line, trim_end
 _MAX_LINE = 4000
 _MAX_VISITS = 600
 _OPENERS = ("{", "(", "[", ":", "=", "=>", "->", "do", "then", "else", "begin", "in", "repeat")
-_CLOSERS = "})]"
+_CLOSERS = ("}", ")", "]")
 _LINKS = (".", "?.", "&.", "->", "?->", "&&", "||", "and", "or", "+", "|", "|>", "?")
 _DECORATOR = re.compile(r"[ \t]*+(?:@|#\[)")
 _LEAD = re.compile(r"[ \t]*+(?://|/\*|\*|#|--|@)")
@@ -128,7 +128,7 @@ class SeamFinder:
             return child.type in _LINKS
         if grammar.roles[child.kind_id] == kinds.SUFFIX or child.start_byte == child.end_byte:
             return False
-        if self._text[child.start_byte] in _CLOSERS or "string" in parent.type:
+        if self._text.startswith(_CLOSERS, child.start_byte) or "string" in parent.type:
             return False
         if parent.kind_id in grammar.whole:
             return False  # all but its body is its head
@@ -137,7 +137,7 @@ class SeamFinder:
         if parent.kind_id in grammar.bodies or parent.id == self._navigator.root.id:
             return True
         is_body = child.kind_id in grammar.bodies and not child.type.startswith(("else", "ensure"))
-        return not is_body and self._text[child.start_byte] != "{"
+        return not is_body and not self._text.startswith("{", child.start_byte)
 
     def _edges(self, lead: int, start: int, end: int, high: int) -> list[int]:
         """The starts of a function's first line, comments included, and of the line after it."""

@@ -140,8 +140,8 @@ class Walker:
         """The comments that end `node` but, by their indentation, are not inside it."""
         comments: list[Item] = []
         start, end = node.byte_range
-        end = trim_end(self._text, start, end)
-        while end > start and self._text[end - 1] != "}":
+        end = trim_end(self._text, start, min(end, len(self._text)))
+        while end > start and not self._text.endswith("}", 0, end):
             around = self._navigator.around(end - 1, node)
             last = next(
                 (n for n in around if self._grammar.roles[n.kind_id] == kinds.COMMENT), None

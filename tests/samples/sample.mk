@@ -1,0 +1,6 @@
+GRAIN ?= rye
+
+# Grinds the grain.
+.PHONY: flour
+flour: grain
+	grind $(GRAIN)

@@ -1,0 +1,12 @@
+use strict;
+
+my $limit = 40;
+
+# The net weight.
+sub weigh
+{
+    print <<END;
+Keep dry.
+END
+    return $_[0] * 25;
+}
