@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from seamline.errors import InputError as InputError
     from seamline.errors import OptionError as OptionError
     from seamline.errors import SeamlineError as SeamlineError
+    from seamline.indexing.index import Index as Index
+    from seamline.indexing.syncing import Change as Change
     from seamline.packing.packer import pack as pack
     from seamline.records import Chunk as Chunk
     from seamline.records import Hierarchy as Hierarchy
@@ -26,6 +28,8 @@ _PUBLIC = {
     "chunking.chunker": ("Chunker", "chunk", "outline"),
     "chunking.hierarchy": ("hierarchy",),
     "chunking.semantic": ("SemanticSettings",),
+    "indexing.index": ("Index",),
+    "indexing.syncing": ("Change",),
     "packing.packer": ("pack",),
     "errors": ("InputError", "OptionError", "SeamlineError"),
     "records": ("Chunk", "Hierarchy", "Hit", "Notice", "Pack", "Region", "Unit"),

@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from guarantees import COUNTERS, LINE, check_guarantees, count_cl100k
+from guarantees import COUNTERS, LINE, all_units, check_guarantees, count_cl100k
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -51,6 +51,10 @@ def words_and_one(text):
     return len(text.split()) + len(text) // 7 + 1
 
 
+def holds_function(unit):
+    return any(inner.category == "function" for inner in all_units(unit.children))
+
+
 def check(text, language, strategy, tokenizer, size, share, context):
     overlap = int(size * share)
     count = COUNTERS.get(tokenizer, tokenizer)
@@ -58,8 +62,9 @@ def check(text, language, strategy, tokenizer, size, share, context):
     chunks = seamline.chunk(text, "dir/file", language=language, context=context, **options)
     by_units = strategy in ("syntax", "units", "code_pre_bert")
     units = seamline.outline(text, language=language) if by_units else ()
+    if strategy == "units":  # there, a container that has functions opens
+        units = [unit for unit in all_units(units) if not holds_function(unit)]
     check_guarantees(text, chunks, size, overlap, count, units)
-    return chunks
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)

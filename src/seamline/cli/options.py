@@ -23,7 +23,7 @@ class _ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return int(match[1]) * _UNITS[match[2]]
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
             command = option(command)
@@ -62,22 +62,22 @@ embedder_option = click.option(
     "--embedder",
     help="A model's folder or Hugging Face name, or URL#model=NAME.  [default: the built-in one]",
 )
-endpoint_options = _together(
+endpoint_options = together(
     click.option("--endpoint", metavar="URL", help="An OpenAI-compatible server's base URL."),
     click.option("--llm-model", metavar="NAME", help="The language model to ask there."),
 )
-engine_options = _together(
+engine_options = together(
     click.option(
         "--engine", help="What finds the units: syntax, neural or llm.  [default: syntax]"
     ),
     click.option("--engine-model", metavar="DIR", help="Your own weights for --engine neural."),
     endpoint_options,
 )
-category_options = _together(
+category_options = together(
     click.option("--category", multiple=True, help="Keep only units of this category."),
     click.option("--exclude-category", multiple=True, help="Drop units of this category."),
 )
-chunk_options = _together(
+chunk_options = together(
     click.option(
         "--strategy",
         help="auto, syntax, units, prose, semantic, fixed, code_bytes or code_pre_bert.  "
@@ -94,11 +94,11 @@ chunk_options = _together(
     ),
     category_options,
 )
-pattern_options = _together(
+pattern_options = together(
     click.option("--include", multiple=True, metavar="GLOB", help="Take only matching files."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out matching paths."),
 )
-walk_options = _together(
+walk_options = together(
     pattern_options,
     click.option("--hidden", is_flag=True, default=None, help="Take hidden files too."),
     click.option("--no-ignore", is_flag=True, default=None, help="Disregard ignore files."),

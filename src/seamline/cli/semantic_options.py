@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from seamline.chunking.semantic import SemanticSettings
-from seamline.cli.options import _together, given
+from seamline.cli.options import together, given
 
 _ESCAPES = {"\\n": "\n", "\\t": "\t"}
 
@@ -15,7 +15,7 @@ def _setting(name: str, kind: Any, text: str) -> Any:
     return click.option(f"--{name.replace('_', '-')}", type=kind, help=explained)
 
 
-semantic_options = _together(
+semantic_options = together(
     _setting("threshold", float, "cut where similarity is below this, 0 to 1. Higher cuts more."),
     _setting("similarity_window", int, "sentences compared on each side."),
     _setting("filter_window", int, "points in the Savitzky-Golay filter."),
@@ -33,7 +33,7 @@ semantic_options = _together(
     _setting("min_characters_per_sentence", int, "a shorter sentence joins its neighbour."),
 )
 
-region_options = _together(
+region_options = together(
     click.option(
         "--minimum-chunk-token-length",
         type=int,

@@ -13,6 +13,7 @@ from seamline.cli import options
 from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import chunk_as_text, fields
+from seamline.cli.semantic_options import semantic_options, take_semantic_settings
 from seamline.cli.terminal import json_line
 from seamline.errors import OptionError
 from seamline.records import Source
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 @options.chunk_options
 @click.option("--embed", is_flag=True, help="Add each chunk's `vector` to its JSON record.")
 @options.embedder_option
+@semantic_options
 @options.language_option
 @options.walk_options
 @options.jobs_option
@@ -46,7 +48,7 @@ def command(
     Piped output is JSON Lines unless --format says otherwise.
     """
     walk_options = options.take_walk_options(flags)
-    cutter = make_cutter(**options.given(flags))
+    cutter = make_cutter(semantic=take_semantic_settings(flags), **options.given(flags))
     cutter.check_size()
     as_json = output_format == "jsonl" if output_format else embed or not sys.stdout.isatty()
     if embed and not as_json:
