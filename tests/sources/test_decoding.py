@@ -77,6 +77,8 @@ def test_a_declaration_that_cannot_be_true_is_passed_over(label):
         b"caf\xc3\xa9 \xff end",
         b"caf\xc3\xa9 and th\xe9 end",
         b"plain \xff\xfe end",
+        b"field \xff " * 9,
+        b"a stump: \xe2\x90.",
         b"a\x80b \xff c\n",
         "袋の数から重さを求める".encode()[:-1],
         b"# coding: utf-8\n# caf\xe9\n",

@@ -27,7 +27,7 @@ _ACCENTS = re.compile(rb"(?<=[A-Za-z])[\x80-\xff]{1,2}|[\x80-\xff]{1,2}(?=[A-Za-
 _PASSAGE = re.compile(rb"[\x80-\xff][^\r\n]{0,120}")
 _LINE_END = re.compile(rb"[\r\n]")
 # What no legacy text consists of: unused bytes, or the stump of a UTF-8 character.
-_STRAY = re.compile(rb"[\xfe\xff\x81\x8d\x8f\x90\x9d]{1,3}|[\xc2\xc3]|\xe2[\x80-\x82]|\xf0\x9f.?")
+_STRAY = re.compile(rb"[\xfe\xff\x81\x8d\x8f\x90\x9d]{1,3}|[\xc2\xc3]|\xe2[\x80-\x9f]|\xf0\x9f.?")
 # Typographer's marks, units and signs, standing where Windows-1252 would have them.
 _WESTERN_SIGN = re.compile(
     rb"(?<![\x80-\xff])(?:[\x80\x85\x91-\x97\x99\xa0\xb0\xb4]{1,3}|\xb5(?=[A-Za-z]{1,3}\b)"
@@ -95,6 +95,8 @@ def _damaged_utf8(data: bytes) -> bool:
     texts = [run[:4096].decode(errors="replace") for run in runs]
     broken = [run for run, text in zip(runs, texts, strict=True) if "\ufffd" in text]
     whole = len(runs) - len(broken)
+    if not b"".join(broken).strip(b"\xfe\xff") and b"\xff" in b"".join(broken):
+        return True
     if len(broken) <= 3 and (all(map(_STRAY.fullmatch, broken)) or b"\xff" in broken):
         return True
     characters, bad = sum(map(len, texts)), sum(text.count("\ufffd") for text in texts)
