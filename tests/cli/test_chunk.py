@@ -140,3 +140,9 @@ def test_a_terminal_gets_a_progress_bar(long_run):
     os.close(screen)
     os.close(terminal)
     assert b"%|" in shown and b"1,500 files" in shown
+
+
+def test_magika_names_the_language_of_code_without_a_name(run):
+    pytest.importorskip("magika")
+    code = Path(__file__).parents[1].joinpath("samples/sample.go").read_bytes()
+    assert records(run("chunk", "-", "--language", "magika", stdin=code))[0]["language"] == "go"

@@ -15,8 +15,8 @@ from seamline.sources import (
     MAX_FILE_SIZE,
     OnNotice,
     WalkOptions,
-    check_language,
-    detect_language,
+    check_language_option,
+    choose_language,
     walk,
 )
 from seamline.structure.engines import make_engine
@@ -123,7 +123,7 @@ class Chunker:
         self, text: str, path: PathName | None = None, language: str | None = None
     ) -> list[Chunk]:
         """The chunks of `text`. `path` is never opened: it names the language and the chunks."""
-        source = make_source(text, path, language)
+        source = make_source(text, path, language, self._on_notice)
         return self._cutter.cut(source, id_path_of(source), self._on_notice)
 
     def chunk_paths(
@@ -145,7 +145,7 @@ class Chunker:
             walk(_listed(paths), options, self._on_notice),
             options,
             self._on_notice,
-            language=language and check_language(language),
+            language=check_language_option(language),
             jobs=jobs,
         )
         return (chunk for _, chunks in results for chunk in chunks or ())
@@ -172,16 +172,20 @@ def outline(
     """The top-level units of `text`, each with its children."""
     chosen = make_engine(engine, engine_model, endpoint, llm_model)
     report = log_notice if on_notice is None else on_notice
-    return list(chosen.parse(make_source(text, path, language), report).units)
+    return list(chosen.parse(make_source(text, path, language, report), report).units)
 
 
-def make_source(text: str, path: PathName | None, language: str | None) -> Source:
+def make_source(
+    text: str, path: PathName | None, language: str | None, on_notice: OnNotice = log_notice
+) -> Source:
     if not isinstance(text, str):
         raise OptionError(
             f"text is a {type(text).__name__}, not a str; decode it, or use Chunker.chunk_paths"
         )
     name = "" if path is None else os.fspath(path)
-    return Source(name, text, check_language(language) if language else detect_language(name, text))
+    return Source(
+        name, text, choose_language(name, text, check_language_option(language), on_notice)
+    )
 
 
 def id_path_of(source: Source) -> str:

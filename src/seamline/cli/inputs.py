@@ -8,7 +8,7 @@ from typing import TypeVar
 from seamline.chunking.files import FileJob, attempt, map_files
 from seamline.chunking.workers import job_count
 from seamline.cli.progress import Progress, counted
-from seamline.sources import WalkOptions, check_language, from_stream, walk
+from seamline.sources import WalkOptions, check_language_option, from_stream, walk
 
 Result = TypeVar("Result")
 
@@ -24,7 +24,7 @@ def over_inputs(
     jobs: int | None,
 ) -> Iterator[Result]:
     """The job's result for each input that could be read, in order."""
-    language, jobs = language and check_language(language), job_count(jobs)
+    language, jobs = check_language_option(language), job_count(jobs)
     # Every walk is set up first, so that a missing path is an error before any output.
     walks = [
         None if is_stream else walk(list(group), options, progress.notice)

@@ -52,7 +52,9 @@ format_option = click.option(
     help="For people, or one JSON record a line.",
 )
 jobs_option = click.option("--jobs", "-j", type=int, help="Processes to use.  [default: all cores]")
-language_option = click.option("--language", help="Read every input as this language.")
+language_option = click.option(
+    "--language", help="Read every input as this language; 'magika' asks that model."
+)
 tokenizer_option = click.option(
     "--tokenizer",
     help="The unit of size: an OpenAI encoding or model, a Hugging Face name or tokenizer.json, "

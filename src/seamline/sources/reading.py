@@ -8,7 +8,7 @@ from seamline.records import Notice, Source
 from seamline.sources.credentials import credential_content
 from seamline.sources.decoding import decode
 from seamline.sources.entries import Entry, OnNotice, WalkOptions
-from seamline.sources.languages import detect_language
+from seamline.sources.language_choice import choose_language
 from seamline.sources.selection import BINARY
 
 # What a walk saw as a file may have become a link or a pipe since.
@@ -69,7 +69,7 @@ def from_bytes(
             return None
         if decoded.kind:
             on_notice(Notice(path, decoded.kind, decoded.cause))
-    return Source(path, text, language or detect_language(path, text))
+    return Source(path, text, choose_language(path, text, language, on_notice))
 
 
 def too_large(path: str, limit: int, named: bool) -> Notice:
