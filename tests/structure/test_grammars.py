@@ -136,7 +136,8 @@ def test_a_nested_function_that_fits_is_whole(
         ),
         (
             "java",
-            "class A {\n  void a() {\n    if (x) {\n  }\n\n  // Of b.\n  void b() {\n    y();\n  }\n}\n",
+            "class A {\n  void a() {\n    if (x) {\n  }\n\n"
+            "  // Of b.\n  void b() {\n    y();\n  }\n}\n",
             ["1-10 class A", "  2-4 function a", "  6-9 function b"],
         ),
         (
@@ -163,6 +164,10 @@ def test_a_file_that_is_mostly_errors_is_reported() -> None:
     notices: list[Notice] = []
     parse("<a>\n  <b c='d'/> ))\n</a>\n", "go", notices)
     assert [notice.kind for notice in notices] == ["fallback"]
+
+
+def test_kotlin_that_ends_in_an_annotation_returns() -> None:
+    assert parse("class A {\n val a = 1\n @a", "kotlin").units
 
 
 def test_containers_open_to_any_depth() -> None:

@@ -24,13 +24,14 @@ _MODIFIERS = (
 )
 _NAME = r"[^\W\d][\w.'!?-]*+(?:::\w++)*+"
 _DECLARATION = re.compile(
-    rf"[(@]?(?:(?:{_MODIFIERS})\s++)*+(?P<keyword>[\w-]++)[\s(]++(?![=:])"
+    rf"[(@]?(?:(?:{_MODIFIERS})\s++)*+(?P<keyword>[\w-]++)(?:<[^\n>]*+>++)?[\s(]++(?![=:])"
     rf"(?:rec\s++|\([^()\n]*+\)\s*+|[$@%*])?(?P<name>{_NAME})?",
     re.I,
 )
 _DIRECTIVE = re.compile(r"#\s*+(?:(include|import)|define\s++(\w++))?|\{-#")
 _ASSIGNMENT = re.compile(rf"(?:[\w<>\[\]*]++\s++){{0,4}}?[$@%*]?({_NAME})\s*+(?:[:?+]?=(?!=)|<-)")
 _CALLABLE = re.compile(r"(?<![\w:~.])([\w:~.]++)\s*+\(")
+_TITLED = re.compile(r"""(\w++)[ (](["'])(.*?)\2.*(?:\bdo|\{)\s*$""")
 _CONTROL = re.compile(r"(?:if|for|foreach|while|switch|unless|until|with|try|do|case|return)\b")
 _TARGET = re.compile(r"([^\s:=][^:=\n]*+)::?(?![:=])")
 _EQUATION = re.compile(r"([a-z_][\w']*+)|\(([^\w\s()]++)\)")
@@ -47,6 +48,8 @@ def guess(head: str, language: str, has_body: bool) -> tuple[str, str]:
         return "include" if directive[1] else "directive", directive[2] or ""
     if language == "make" and line.startswith(("ifeq", "ifneq", "ifdef", "ifndef")):
         return "directive", ""
+    if language == "make" and line.startswith(".PHONY"):
+        return "comment", ""  # like one, it belongs to the target that it touches
     if language == "make" and (target := _TARGET.match(line)):
         return "function", target[1].strip()
     if language in _BY_EQUATIONS:
@@ -56,6 +59,8 @@ def guess(head: str, language: str, has_body: bool) -> tuple[str, str]:
         name = declaration["name"] or ""
         if category == "include":
             return category, ""
+        if category == "implementation" and (target := re.search(r" for &?(\w++)", line)):
+            return category, target[1]
         if category == "variable" and has_body and re.search(r"=>|\bfun|^let \w+ [\w(]", line):
             return "function", name
         if language in _BY_EQUATIONS and declaration["keyword"] == "module":
@@ -68,6 +73,10 @@ def guess(head: str, language: str, has_body: bool) -> tuple[str, str]:
     if assignment := _ASSIGNMENT.match(line):
         name = assignment[1].rstrip("?")
         return "function" if re.search(r"\bfunction\b", line) else "variable", name
-    if has_body and not line.rstrip().endswith("(") and (call := _CALLABLE.search(head)):
+    if has_body and (titled := _TITLED.match(line)):
+        category = "namespace" if titled[1] in ("describe", "context") else "function"
+        return category, f"{titled[1]} {titled[3]}"
+    call = _CALLABLE.search(line) if has_body else None
+    if call and (call.start() or not line.rstrip().endswith(("(", ","))):
         return "function", call[1]
     return "misc", ""

@@ -12,7 +12,7 @@ _MAX_HEAD_LINES = 40
 _COMMENT = re.compile(
     r"""\s*+(?:(?P<block>/\*.*?(?:\*/|\Z)|\{-(?!\#).*?(?:-\}|\Z)|\(\*\s.*?(?:\*\)|\Z)
         |<!--.*?(?:-->|\Z)|--\[\[.*?(?:\]\]|\Z)|=(?:begin|pod|head\d)\b.*?(?:\n=(?:end|cut)|\Z))
-    |(?P<line>(?://|--(?![a-z][\w-]*+:)|;|%[%\s]
+    |(?P<line>(?://|--(?![a-z][\w-]*+:)|;|%[%\s]|\.PHONY\b
         |\#(?![\[]|!\[|(?:include|import|define|undef|if|ifn?def|pragma|region|error)\b
             |[ \t]*+(?:include[ \t]*+[<"]|(?:define|undef|ifn?def)[ \t]++[A-Z_]|if[ \t]++!?defined)
             |[\w-]++(?:\([^\n]*)?[ \t]*+\{))[^\n]*+))""",
@@ -114,7 +114,7 @@ def _skip_lead(window: str, offset: int) -> tuple[list[str], int]:
             if comment["block"]:
                 inner = _BLOCK_MARKERS.sub("", comment["block"]).rstrip("*")
                 lines += [line.strip().lstrip("*") for line in inner.split("\n")]
-            elif not comment["line"].startswith("#!"):
+            elif not comment["line"].startswith(("#!", ".")):
                 lines.append(_LINE_MARKER.sub("", comment["line"], count=1))
         elif decorator := _DECORATOR.match(window, offset):
             end = decorator.end()

@@ -20,8 +20,9 @@ _ROLE = re.compile(
     |(?P<comment>//|--(?![a-zA-Z>])|;|%(?![\w.:{(])|(?i:rem|dnl)\s|!\s|'\s
         |\#(?!\[|(?:include|import|define|undef|ifn?def|if|elif|else|endif|pragma)\b))
     |(?P<prefix>@(?!end\b|interface\b|implementation\b|protocol\b|property\b|echo\b)
-        [\w.]++(?:\(.*|\s*$)|@(?:doc|spec|impl)\b|\#\[|template\s*<[^{;]*+$|\.PHONY\b)
+        [\w.]++(?:\(.*|\s*$)|@(?:doc|spec|impl)\b|\#\[|template\s*<[^{;]*+$)
     |(?P<continuation>[)\]}|,]|\{\s*$|@end\b|(?:public|private|protected):|where\b|deriving\b
+        |(?:implements|extends|throws)\ [A-Z]
         |(?i:end(?:if|for|foreach|while|function|macro|ef|module|case)?|fi|done|esac|then|begin
         |else|elif|elsif|elseif|except|finally|catch|rescue|ensure)\b(?![-.\w]|\s*(?:=|::)))""",
     re.X,
@@ -128,6 +129,8 @@ def _blocks(text: str, start: int, end: int) -> Iterator[list[int]]:
             block[1] = line_end
             if indent > level:
                 block[3:] = block[3] or line_start, line_end
+            elif text[first] == "{" and text.rfind("{", block[0], first) < 0:
+                block[3] = 0  # what was indented so far was the head
         elif role == COMMENT:
             comments.append([first, line_end, role, 0, 0])
         else:

@@ -69,11 +69,12 @@ class _Watch:
                 parser.logger, self._ticks_left, self._block_cost = self._log, 1, _LOGGED_COST
             else:
                 troubled_ticks = 0
-                parser.logger, self._ticks_left, self._block_cost = None, _TICKS_BETWEEN_SAMPLES, 1
+                del parser.logger
+                self._ticks_left, self._block_cost = _TICKS_BETWEEN_SAMPLES, 1
             if troubled_ticks > _TROUBLED_TICKS or self._blocks_left < 0:
                 return None
             self._events.clear()
-        parser.logger = None
+        del parser.logger
         self._data = b""  # the tree would keep it alive, through `_read`
         return tree if self._blocks_left >= 0 else None
 

@@ -10,12 +10,13 @@ _ATOM = rf"{_STRING}|#.*|\\\r?(?s:.)?"
 _DEF = r"(?:async[ \t]++)?def[ \t]"
 _LINE_END = r"[ \t\r]*+(?:#.*)?\n"
 _DEEPER = rf"(?:{_LINE_END})++(?P=indent)[ \t]++"
+_BODY_STEP = rf"""[^\n"'#\\]++|\n(?P=indent)[ \t]++(?=[^\s#])|{_ATOM}|{_DEEPER}"""
 
 # Everything up to the next `def`, then its head and its body, if it has one on lines of its own.
 PYTHON_BODIES = re.compile(
     rf"""(?:(?!\A{_DEF})(?:[^\n"'#\\]++|{_ATOM}|\n(?![ \t]*+{_DEF}))*+\n?|)(?P<indent>[ \t]*+)"""
     rf"""(?:(?:[^\n"'#\\:]++|{_ATOM}|:(?!{_LINE_END})|\n(?=(?P=indent)[ \t)]))*+"""
-    rf"""(?::{_DEEPER}(?P<body>(?:[^\n"'#\\]++|\n(?P=indent)[ \t]++(?=[^\s#])|{_ATOM}|{_DEEPER})++))?)"""
+    rf"(?::{_DEEPER}(?P<body>(?:{_BODY_STEP})++))?)"
 )
 
 _DEEP_INDENT = re.compile(r"\n[ \t]{32}[ \t]*+")

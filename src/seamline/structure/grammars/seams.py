@@ -68,7 +68,7 @@ class SeamFinder:
                 parts = [(parts[0][0], before, after)]
             elif grammar.roles[node.kind_id] == kinds.WRAPPER and not inline:
                 parts = [(child, min(lead, before), stop) for child, lead, stop in parts]
-            found += seams
+            found += [seam for seam in seams if low < seam < high]
             parts.sort(key=lambda part: min(high, part[0].end_byte) - max(low, part[0].start_byte))
             if not found:
                 stack += parts

@@ -23,7 +23,7 @@ from seamline.structure.grouping import (
 
 _MAX_REPAIR_DEPTH = 12  # each level of repair reads its lines again
 _MAX_LOOKUPS = 10_000  # past these, a broken file's blocks are not looked up in its tree
-_TEXTUAL = ("string", "comment", "heredoc")
+_TEXTUAL = ("comment", "heredoc", "template_string", "raw_string")
 
 # A node with its depth, or a block that `indentation.items` reported.
 _Container = tuple[Node, int] | tuple[int, int, str, int]
@@ -197,12 +197,7 @@ class Walker:
         """Items by indentation, but for those that start inside a string or comment."""
         held: Item | None = None
         for block in indentation.items(self._text, start, end, self._grammar.name, depth):
-            if held and any(
-                node.start_byte < block[0]
-                and any(word in node.type for word in _TEXTUAL)
-                and not node.has_error
-                for node in self._around(block[0])
-            ):
+            if held and self._is_in_text(block[0], self._indent(block[0]) < self._indent(held[0])):
                 body = held[5] and (held[5][0], block[1], *held[5][2:])
                 held = (held[0], block[1], *held[2:5], body)
                 continue
@@ -211,6 +206,14 @@ class Walker:
             held = block
         if held:
             yield held
+
+    def _is_in_text(self, offset: int, is_dedented: bool) -> bool:
+        """Near an error the grammar pairs quotes wrongly, so a plain string needs more proof."""
+        words = (*_TEXTUAL, "string") if is_dedented else _TEXTUAL
+        return any(
+            node.start_byte < offset and any(w in node.type for w in words) and not node.has_error
+            for node in self._around(offset)
+        )
 
     def _around(self, offset: int) -> Iterator[Node]:
         self._lookups_left -= 1
