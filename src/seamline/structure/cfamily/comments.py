@@ -50,7 +50,7 @@ def reaches_across_blank(comment: str, below: Item, heads_a_run: bool) -> bool:
         return False
     words = len(_PROSE_WORD.findall(text))
     name = below.name.rpartition("::")[2]
-    is_named = len(name) > 3 and not name.islower() or "_" in name
+    is_named = (len(name) > 3 and not name.islower()) or "_" in name
     if is_named and name in text and not heads_a_run:
         return words > 3 or not _RULE.search(text)
     if heads_a_run or _RULE.search(text) or (words < 20 and _PLURAL.search(text.lower())):

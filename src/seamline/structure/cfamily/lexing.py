@@ -37,12 +37,14 @@ _RAW_STRING = r'"(?<=R")(?<![^\W8LuU]R")(?P<tag>[^\s()\\"]{0,16})\([\s\S]*?(?:\)
 _CHARACTER_REST = r"(?:[^'\\\n]|\\.){1,12}+'"
 _NO_DIGIT_SEPARATOR = r"(?:(?<![0-9A-Fa-f]')|(?<=u8')|(?<=case')|(?!\w))"
 _CHARACTER = f"'{_NO_DIGIT_SEPARATOR}{_CHARACTER_REST}"
+# A generated table may hold millions, and one match for a run of them is much quicker.
+_CHARACTERS = f"{_CHARACTER}(?:,'{_CHARACTER_REST}){{0,31}}+"
 _DIRECTIVE = (
     rf"""#(?:[^\n\\/"']++|\\(?:[ \t\r]*+\n)?|{_BLOCK_COMMENT}|{_LINE_COMMENT}"""
     rf"|{_STRING}|{_CHARACTER}|[/'])*+"
 )
 _C_NOISE = re.compile(
-    "|".join((_BLOCK_COMMENT, _LINE_COMMENT, _RAW_STRING, _STRING, _CHARACTER, _DIRECTIVE))
+    "|".join((_BLOCK_COMMENT, _LINE_COMMENT, _RAW_STRING, _STRING, _CHARACTERS, _DIRECTIVE))
 )
 
 

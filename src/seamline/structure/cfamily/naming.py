@@ -38,7 +38,7 @@ def function_name(declarator: Declarator) -> str:
 
 def type_name(words: list[str]) -> str:
     """The name among the words that follow `class` or its like: export macros are passed over."""
-    names = []
+    names: list[str] = []
     for index, word in enumerate(words):
         if word == ":" or (names and word in ("final", "sealed")):
             break

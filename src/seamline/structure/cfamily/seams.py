@@ -10,9 +10,12 @@ from seamline.structure.base import Structure
 from seamline.structure.cfamily.lexing import Lexed
 from seamline.structure.cfamily.statements import OLD_DECLARATIONS
 
-# Group 1 ends at the seam. The match itself ends there too, and looks on to the next code.
-_AT_LINE_END = re.compile(r"[;},#][ \t\r\v]*+\n(?:[ \t\r\f]*+\n)*+(?=\s*+(\}\s*+\w*+|\w++|.))")
-_WITHIN_LINE = re.compile(r"[;},][ \t]*+(?=\s*+(\}\s*+\w*+|\w++|.))")
+# A match runs from the last character of a statement or row to the seam. Group 1 is the next code.
+_NEXT_CODE = r"(?=\s*+(\}\s*+\w*+|\w++|.))"
+_AT_LINE_END = re.compile(rf"[;}},#][ \t\r\v]*+\n(?:[ \t\r\f]*+\n)*+{_NEXT_CODE}")
+# Numbers go sixteen at a time: a seam at each comma would cost more than it could gain.
+_NUMBERS = r"(?:(?<=,) ?-?\d[\w.]{0,18}+,){0,15}+"
+_WITHIN_LINE = re.compile(rf"[;}},]{_NUMBERS}[ \t]*+{_NEXT_CODE}")
 _CONDITIONAL = re.compile(r"#[ \t]*+(?:if|el|region)")
 _CLOSING_DIRECTIVE = re.compile(r"#[ \t]*+end")
 _CONTINUATIONS = ("else", "catch", "finally")
@@ -61,40 +64,44 @@ class CFamilyStructure(Structure):
         counted = start
         in_loop_head = False
         for match in pattern.finditer(code, start, end):
-            mark, following = match.start(), match[1]
+            mark = match.start()
             passed = code[counted : mark + 1]
             counted = mark + 1
             if "{" in passed or "}" in passed:
                 braces = max(0, braces + passed.count("{") - passed.count("}"))
             parens = max(0, parens + passed.count("(") - passed.count(")"))
             in_loop_head = parens > 0 and (in_loop_head or "for" in _last_words(passed))
-            if braces + parens > _DEEPEST or following in (")", ";", ",", "]"):
+            if in_loop_head or braces + parens > _DEEPEST:
                 continue
-            rank = _LEVEL * (braces + parens)
-            if following[0] == "}":
-                if not following.endswith(_CONTINUATIONS) or "\n" in following:
-                    continue
-                rank -= 2
-            elif following in _CONTINUATIONS:
-                rank += 2
-            elif following in ("case", "default"):
-                rank -= 1
-            if code[mark] == ",":
-                if mark < body or (body >= 0 and not braces):
-                    continue  # parameters or a constructor's initialisers: still the head
-                if code[mark - 1] != "}":
-                    rank += _AFTER_ALL_STATEMENTS
-            elif not braces and body >= 0 and OLD_DECLARATIONS.match(code, mark + 1, end):
+            if body >= 0 and not braces and self._is_in_head(mark, end):
                 continue
-            elif code[mark] == "#" and not self._ends_an_item(passed, mark, following):
-                continue
-            elif in_loop_head:
-                continue
-            if following == "#" and _CLOSING_DIRECTIVE.match(self._lexed.text, match.start(1)):
-                continue
-            ranked.offsets.append(match.end())
-            ranked.ranks.append(rank)
+            shift = self._shift(passed, mark, match)
+            if shift is not None:
+                ranked.offsets.append(match.end())
+                ranked.ranks.append(_LEVEL * (braces + parens) + shift)
         return ranked
+
+    def _is_in_head(self, mark: int, end: int) -> bool:
+        """Outside all braces: parameters, a constructor's initialisers, K&R declarations."""
+        code = self._lexed.code
+        return code[mark] == "," or OLD_DECLARATIONS.match(code, mark + 1, end) is not None
+
+    def _shift(self, passed: str, mark: int, match: re.Match[str]) -> int | None:
+        """How much weaker than its depth the seam after `passed` is; None if there is no seam."""
+        following = match[1]
+        if following in (")", ";", ",", "]"):
+            return None
+        if following == "#" and _CLOSING_DIRECTIVE.match(self._lexed.text, match.start(1)):
+            return None
+        if passed[-1] == "#" and not self._ends_an_item(passed, mark, following):
+            return None
+        if following[0] == "}":
+            return -2 if following.endswith(_CONTINUATIONS) and "\n" not in following else None
+        if passed[-1] == ",":
+            return 0 if passed.endswith("},") else _AFTER_ALL_STATEMENTS
+        if following in _CONTINUATIONS:
+            return 2
+        return -1 if following in ("case", "default") else 0
 
     def _ends_an_item(self, passed: str, last: int, following: str) -> bool:
         """Whether the directive that ends at `last` lies between statements, and opens nothing."""
