@@ -29,9 +29,9 @@ def open_piece(
         parts = open_unit(text, piece, piece.unit)
         if piece.unit.category == "function" and not piece.unit.children:
             start, end = _function_proper(text, piece.unit)
-            seams = [seam for seam in (start, end) if piece.start < seam < piece.unit.end]
-            if seams and ruler.fits(start, end, room):
-                return cut(parts[0], seams, 0)
+            edges = [seam for seam in (start, end) if piece.start < seam < piece.unit.end]
+            if edges and ruler.fits(start, end, room):
+                return cut(parts[0], edges, 0)
         return parts
     step = piece.step
     while step < len(ladder):
@@ -77,7 +77,7 @@ def _end_of_core(text: str, piece: Piece, last_step: int) -> int:
 
 
 def _between_characters(text: str, piece: Piece, ruler: Ruler, room: int) -> list[int]:
-    seams = []
+    seams: list[int] = []
     start = piece.start
     while True:
         end = ruler.reach(start, room)

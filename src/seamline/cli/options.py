@@ -23,6 +23,9 @@ class _ByteCount(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         return int(match[1]) * _UNITS[match[2]]
 
 
+BYTE_COUNT = _ByteCount()
+
+
 def together(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
     def apply(command: Command) -> Command:
         for option in reversed(options):
@@ -106,7 +109,7 @@ walk_options = together(
     click.option("--no-ignore", is_flag=True, default=None, help="Disregard ignore files."),
     click.option(
         "--max-file-size",
-        type=_ByteCount(),
+        type=BYTE_COUNT,
         help=f"Refuse larger files.  [default: {MAX_FILE_SIZE >> 20}M]",
     ),
 )

@@ -14,6 +14,7 @@ from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import chunk_as_text, fields
 from seamline.cli.semantic_options import semantic_options, take_semantic_settings
+from seamline.cli.settings import CHUNKING, WALK, with_settings
 from seamline.cli.terminal import json_line
 from seamline.errors import OptionError
 from seamline.records import Source
@@ -47,6 +48,7 @@ def command(
 
     Piped output is JSON Lines unless --format says otherwise.
     """
+    flags = with_settings(flags, paths, WALK, CHUNKING)
     walk_options = options.take_walk_options(flags)
     cutter = make_cutter(semantic=take_semantic_settings(flags), **options.given(flags))
     cutter.check_size()

@@ -9,6 +9,7 @@ from seamline.cli import options
 from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import outline_as_json, outline_as_text
+from seamline.cli.settings import WALK, with_settings
 from seamline.records import Source
 from seamline.sources import OnNotice
 from seamline.structure.base import descend
@@ -32,6 +33,7 @@ def command(
     **flags: Any,
 ) -> int:
     """List each file's units: functions, classes, sections. `-` is standard input."""
+    flags = with_settings(flags, paths, WALK, ["engine"])
     walk_options = options.take_walk_options(flags)
     job = partial(_render, make_engine(**options.given(flags)), output_format == "jsonl")
     progress = Progress(verbose)
