@@ -137,7 +137,7 @@ def _completed(file: IndexedFile, halves: Halves) -> IndexedFile:
         Region(
             chunks[group.start].start_line,
             chunks[group.stop - 1].end_line,
-            summarise_leaves(chunks[group.start : group.stop], len, _SUMMARY_CHARACTERS),
+            _summary(chunks[group.start : group.stop]),
             (),
         )
         for group in groups
@@ -151,6 +151,13 @@ def _completed(file: IndexedFile, halves: Halves) -> IndexedFile:
         region_vectors=unit_rows(sums).astype(np.float16),
         file_vector=unit_rows(sums.sum(axis=0, keepdims=True)).astype(np.float16),
     )
+
+
+def _summary(leaves: Sequence[Chunk]) -> str:
+    try:
+        return summarise_leaves(leaves, len, _SUMMARY_CHARACTERS)
+    except Exception:  # one odd file must not end a run, and its opening is a fair summary
+        return leaves[0].text[:_SUMMARY_CHARACTERS]
 
 
 def _passage_digest(chunk: Chunk) -> int:

@@ -1,14 +1,15 @@
 """Keywords: text to split, stemmed words in any script, and those to numbers.
 
-A term is the CRC-32 of a word and of the field that it stands in. So stores need no analyser of
-their own, and nothing in a query can be taken for an operator.
+A term is the CRC-32 of a stem, plus the number of the field that it stands in. So stores need no
+analyser of their own, and nothing in a query can be taken for an operator.
 """
 
 import re
 import threading
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby, pairwise
 from struct import pack
 from typing import Any, Self
@@ -16,6 +17,7 @@ from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
+from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
 
 from seamline.records import Chunk
 
@@ -28,7 +30,7 @@ _MOST_REPEATS = 255
 _BLANK_PUNCTUATION = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 )
-_ASCII_PARTS = re.compile(r"[A-Z]{2,80}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
+_ASCII_PARTS = re.compile(rb"[A-Z]{2,80}s?(?![a-z])|[A-Z]?[a-z]+|[A-Z]|[0-9]+")
 # Scripts that put no space between words: Thai, Lao, Myanmar, Khmer, kana, Han. And Hangul, which
 # joins its particles on.
 _UNSPACED = (
@@ -83,15 +85,13 @@ def capped(counts: NDArray[Any]) -> NDArray[np.uint8]:
 
 def bag_of(chunk: Chunk) -> Bag:
     """The terms of a chunk whose path is below the project's root."""
-    text = _packed(TEXT, chunk.text)
+    text = _packed(chunk.text)
     own_names = [last_name(name) for name in chunk.names]
-    packed = (
-        text,
-        _packed(NAME, " ".join((*chunk.scope[-2:], *own_names))),
-        _packed(PATH, without_extension(chunk.path)),
-        _pack(term(DEFINES, joined(name)) for name in own_names),
-    )
-    terms = np.sort(np.frombuffer(b"".join(packed), np.uint32))
+    names = _packed(" ".join((*chunk.scope[-2:], *own_names)))
+    labels = [term(DEFINES, joined(name)) for name in own_names] + _path_terms(chunk.path)
+    terms = np.frombuffer(bytearray(names + text + pack(f"{len(labels)}I", *labels)), np.uint32)
+    terms[: len(names) // 4] += NAME
+    terms.sort()
     edges = np.ones(len(terms) + 1, bool)
     np.not_equal(terms[1:], terms[:-1], out=edges[1:-1])
     starts = edges.nonzero()[0]
@@ -99,7 +99,7 @@ def bag_of(chunk: Chunk) -> Bag:
 
 
 def term(field: int, word: str) -> int:
-    return crc32(word.encode("utf-8", "replace"), field)
+    return (crc32(word.encode("utf-8", "replace")) + field) & 0xFFFFFFFF
 
 
 def runs(text: str) -> list[bytes]:
@@ -110,7 +110,7 @@ def runs(text: str) -> list[bytes]:
 def parts(run: bytes) -> list[str]:
     """The lower-case words in one of `runs`: `parseHTTPHeader_v2` gives parse http header v 2."""
     if run.isascii():
-        return [part.lower() for part in _ASCII_PARTS.findall(run.decode())]
+        return [part.lower().decode() for part in _ASCII_PARTS.findall(run)]
     words: list[str] = []
     for kind, letters in groupby(unicodedata.normalize("NFKC", run.decode()), _kind):
         word = "".join(letters)
@@ -131,10 +131,8 @@ def stems(run: bytes) -> list[str]:
 
 
 def stem(word: str) -> str:
-    if len(word) < 3:
-        return word
     script = "" if word.isascii() else unicodedata.name(word[0], "").partition(" ")[0]
-    return _STEMMERS.stem(word, _STEMMED_SCRIPTS.get(script, "english"))
+    return str(_STEMMERS.of(_STEMMED_SCRIPTS.get(script, "english"))(word))
 
 
 def joined(name: str) -> str:
@@ -166,27 +164,31 @@ def _folded(word: str) -> str:
 
 
 class _Stemmers(threading.local):
-    """Snowball's stemmers hold state, so each thread has its own."""
+    """Snowball's stemmers hold state, so each thread has its own. They take str or bytes."""
 
     def __init__(self) -> None:
-        self._loaded: dict[str, Callable[[str], str]] = {}
+        self._loaded: dict[str, Callable[[Any], Any]] = {}
+        self.english = self.of("english")
 
-    def stem(self, word: str, language: str) -> str:
+    def of(self, language: str) -> Callable[[Any], Any]:
         if language not in self._loaded:
-            from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
-
             self._loaded[language] = Stemmer(language, 0).stemWord
-        return self._loaded[language](word)
+        return self._loaded[language]
 
 
 class _PackedRuns(dict[bytes, bytes]):
-    """The terms of each run in one field. Looking up a known run never leaves C."""
-
-    def __init__(self, field: int) -> None:
-        self._field = field
+    """The text terms of each run's `stems`. Looking up a known run never leaves C."""
 
     def __missing__(self, run: bytes) -> bytes:
-        packed = _pack(term(self._field, word) for word in stems(run))
+        if len(run) > _LONGEST_WORD or not run.isascii():
+            terms = [term(TEXT, word) for word in stems(run)]
+            packed = pack(f"{len(terms)}I", *terms)
+        elif words := _ASCII_PARTS.findall(run):  # the same, with half the work
+            packed = pack("I", crc32(_STEMMERS.english(b"".join(words).lower())))
+            if len(words) > 1:
+                packed = b"".join(map(_packed_run, words)) + packed
+        else:
+            packed = b""
         if len(self) >= _CACHED_RUNS:
             self.clear()
         if len(run) <= _LONGEST_WORD:
@@ -195,13 +197,13 @@ class _PackedRuns(dict[bytes, bytes]):
 
 
 _STEMMERS = _Stemmers()
-_PACKED_RUNS = {field: _PackedRuns(field).__getitem__ for field in (TEXT, NAME, PATH)}
+_packed_run = _PackedRuns().__getitem__
 
 
-def _packed(field: int, text: str) -> bytes:
-    return b"".join(map(_PACKED_RUNS[field], runs(text)))
+def _packed(text: str) -> bytes:
+    return b"".join(map(_packed_run, runs(text)))
 
 
-def _pack(terms: Iterable[int]) -> bytes:
-    listed = list(terms)
-    return pack(f"{len(listed)}I", *listed)
+@lru_cache(maxsize=16)
+def _path_terms(path: str) -> list[int]:
+    return [term(PATH, word) for run in runs(without_extension(path)) for word in stems(run)]

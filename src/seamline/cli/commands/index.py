@@ -7,6 +7,7 @@ import click
 from seamline.cli import options
 from seamline.cli.index_output import print_changes, print_status, store_options
 from seamline.cli.progress import Progress
+from seamline.cli.semantic_options import semantic_options, take_semantic_settings
 
 
 @click.command("index")
@@ -15,6 +16,7 @@ from seamline.cli.progress import Progress
 @click.option("--rev", help="Index this git revision, not the working tree.")
 @options.embedder_option
 @options.chunk_options
+@semantic_options
 @options.walk_options
 @options.jobs_option
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
@@ -46,6 +48,7 @@ def command(
 
     if status and (remove or output_format == "gitlab"):
         raise click.UsageError("--status goes with neither --remove nor --format gitlab")
+    flags["semantic"] = take_semantic_settings(flags)
     with (
         Progress(verbose) as progress,
         Index(

@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from seamline.errors import SeamlineError
 from seamline.indexing.stores.base import BusyError, Generation, StoreError
@@ -19,10 +20,10 @@ SHIFT = 28
 
 _BUSY_SECONDS = 60
 _SCHEMA = f"""
-CREATE TABLE generations(id INTEGER PRIMARY KEY AUTOINCREMENT, settings TEXT NOT NULL,
+CREATE TABLE generations(id INTEGER PRIMARY KEY AUTOINCREMENT, settings BLOB NOT NULL,
     dimensions INTEGER NOT NULL, live INTEGER NOT NULL, version BLOB NOT NULL,
     graph_last_file INTEGER NOT NULL DEFAULT 0, graph_size INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE projects(generation INTEGER, name BLOB, record TEXT NOT NULL,
+CREATE TABLE projects(generation INTEGER, name BLOB, record BLOB NOT NULL,
     PRIMARY KEY(generation, name)) WITHOUT ROWID;
 CREATE TABLE files(id INTEGER PRIMARY KEY AUTOINCREMENT, generation INTEGER NOT NULL,
     project BLOB NOT NULL, path BLOB NOT NULL, stamp TEXT NOT NULL, digest TEXT NOT NULL,
@@ -66,8 +67,19 @@ def rows_for(connection: sqlite3.Connection, query: str, keys: Iterable[int]) ->
     return connection.execute(query.format(",".join(map("{:d}".format, keys))))
 
 
+def sealed(data: bytes | memoryview) -> bytes:
+    """With a checksum in front, for what others would trust without looking."""
+    return crc32(data).to_bytes(4, "little") + data
+
+
+def unsealed(data: bytes) -> bytes:
+    if crc32(data[4:]) != int.from_bytes(data[:4], "little"):
+        raise ValueError("a checksum fails")
+    return data[4:]
+
+
 def generation_of(row: tuple[Any, ...]) -> Generation:
-    return Generation(row[0], json.loads(row[1]), row[2], bool(row[3]))
+    return Generation(row[0], json.loads(unsealed(row[1])), row[2], bool(row[3]))
 
 
 class Database:
@@ -119,7 +131,8 @@ class Database:
             )
         with contextlib.closing(side):
             with self._explained():
-                self._patiently(side, "BEGIN IMMEDIATE", wait)
+                for statement in ("PRAGMA journal_mode = OFF", "BEGIN IMMEDIATE"):
+                    self._patiently(side, statement, wait)
             yield
 
     def _patiently(self, connection: sqlite3.Connection, statement: str, wait: float) -> None:

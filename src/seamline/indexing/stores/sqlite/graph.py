@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seamline.indexing.stores.base import Floats, Generation
-from seamline.indexing.stores.sqlite.database import SHIFT, keys_of
+from seamline.indexing.stores.sqlite.database import SHIFT, keys_of, sealed, unsealed
 
 # Up to this many regions are scanned exactly.
 SCANNED = 20_000
@@ -86,15 +86,10 @@ class Graph:
 
     @classmethod
     def load(cls, connection: sqlite3.Connection, generation: Generation) -> "Graph":
-        from zlib import crc32
-
         data = bytearray()
         query = "SELECT part FROM graphs WHERE key BETWEEN ? AND ? ORDER BY key"
         for (part,) in connection.execute(query, keys_of(generation.id)):
-            # The library trusts what it loads, so damage would crash it.
-            if crc32(memoryview(part)[4:]) != int.from_bytes(part[:4], "little"):
-                raise ValueError("its graph fails the checksum")
-            data += memoryview(part)[4:]
+            data += unsealed(part)  # the library trusts what it loads, and would crash
         graph = cls(generation)
         try:
             graph.index.load(data)
@@ -104,12 +99,10 @@ class Graph:
         return graph
 
     def save(self, connection: sqlite3.Connection) -> None:
-        from zlib import crc32
-
         data = memoryview(self.index.save())
         for place, start in enumerate(range(0, len(data), _PART_BYTES)):
             part = data[start : start + _PART_BYTES]
-            row = self._generation.id << SHIFT | place, crc32(part).to_bytes(4, "little") + part
+            row = self._generation.id << SHIFT | place, sealed(part)
             connection.execute("INSERT INTO graphs VALUES (?, ?)", row)
 
     def add_files_after(self, connection: sqlite3.Connection, last_file: int) -> int:

@@ -29,6 +29,8 @@ from seamline.indexing.stores.sqlite.database import (
     keys_of,
     raw,
     rows_for,
+    sealed,
+    unsealed,
 )
 from seamline.indexing.stores.sqlite.snapshot import SqliteSnapshot, chunk_of, chunk_row
 
@@ -60,7 +62,7 @@ class SqliteStore(Store):
             made = connection.execute(
                 "INSERT INTO generations(settings, dimensions, live, version) "
                 "VALUES (?, ?, 0, randomblob(8))",
-                (json.dumps(settings), dimensions),
+                (sealed(json.dumps(settings).encode()), dimensions),
             ).lastrowid
             row = connection.execute(f"{_GENERATIONS} WHERE id = ?", (made,)).fetchone()
             return generation_of(row)
@@ -86,14 +88,14 @@ class SqliteStore(Store):
         with self._database.transaction() as connection:
             query = "SELECT name, record FROM projects WHERE generation = ?"
             rows = connection.execute(query, (generation.id,))
-            return {cooked(name): json.loads(record) for name, record in rows}
+            return {cooked(name): json.loads(unsealed(record)) for name, record in rows}
 
     def put_project(self, generation: Generation, project: str, record: Document | None) -> None:
         with self._database.transaction(write=True) as connection:
             key = generation.id, raw(project)
             connection.execute("DELETE FROM projects WHERE generation = ? AND name = ?", key)
             if record is not None:
-                row = (*key, json.dumps(record))
+                row = (*key, sealed(json.dumps(record).encode()))
                 connection.execute("INSERT INTO projects VALUES (?, ?, ?)", row)
 
     def files(self, generation: Generation, project: str) -> dict[str, FileState]:

@@ -1,0 +1,154 @@
+"""Description to function: where `Index.search` ranks a function, given its own doc comment."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from seamline.errors import InputError, OptionError
+from seamline.evaluation.comments import strip_comments
+from seamline.evaluation.retrieval import QuerySet
+from seamline.evaluation.search import index_for_evaluation
+from seamline.home import home
+from seamline.indexing.projects import Place
+from seamline.indexing.terms import last_name
+from seamline.records import Chunk
+from seamline.sources import OnNotice, WalkOptions, read, walk
+
+DEPTH = 10
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    """`calls` are the project's own functions that it calls, or None if they are not known."""
+
+    query: str
+    path: str
+    name: str
+    first_line: int
+    last_line: int
+    calls: tuple[str, ...] | None
+    split: str
+
+    def is_in(self, path: str, start_line: int, end_line: int) -> bool:
+        return path == self.path and start_line <= self.last_line and end_line >= self.first_line
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionSet:
+    name: str
+    source: str
+    functions: tuple[Function, ...]
+
+    def tree(self, corpus: Path) -> Path:
+        return QuerySet(self.name, self.source, "", "", ()).tree(corpus)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`rank` is 0 for a miss. `context` is the share of its calls that the hits define."""
+
+    set: str
+    name: str
+    split: str
+    rank: int
+    context: float | None
+
+
+def read_function_sets(path: Path) -> list[FunctionSet]:
+    """The set in one JSON file, or those in a folder of them, by name."""
+    files = [path] if path.is_file() else sorted(path.glob("*.json"))
+    if not files:
+        raise OptionError(f"no function sets at {path}: name a JSON file or a folder of them")
+    return [_read_function_set(file) for file in files]
+
+
+def stripped_tree(tree: Path, on_notice: OnNotice) -> Path:
+    """A copy of the tree's text files without comments, kept in the cache folder."""
+    copy = home() / "evaluation" / "stripped" / Place.of(tree).default_store().stem
+    copy.mkdir(parents=True, exist_ok=True)
+    options, stale = WalkOptions(), {file for file in copy.rglob("*") if file.is_file()}
+    for entry in walk(tree, options, on_notice):
+        if source := read(entry, options, on_notice):
+            file, data = (
+                copy / entry.relative,
+                strip_comments(source.text, source.language).encode(),
+            )
+            if file not in stale or file.read_bytes() != data:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(data)
+            stale.discard(file)
+    for file in stale:
+        file.unlink()
+    return copy
+
+
+def evaluate(
+    functions: FunctionSet,
+    corpus: Path,
+    on_notice: OnNotice,
+    indexing: Mapping[str, Any],
+    searching: Mapping[str, Any],
+) -> list[Result]:
+    """`indexing` are options of `Index`, and `searching` those of its `search`."""
+    root, results = stripped_tree(functions.tree(corpus), on_notice), []
+    # The walk that made the copy has applied the ignore rules; the cache folder's do not count.
+    with index_for_evaluation(
+        root, {**indexing, "no_ignore": True, "on_notice": on_notice}
+    ) as index:
+        index.update()
+        for function in functions.functions:
+            chunks = [hit.chunk for hit in index.search(function.query, DEPTH, **searching)]
+            rank = rank_of(function, ((c.path, c.start_line, c.end_line) for c in chunks))
+            context = _context(function, chunks)
+            results.append(Result(functions.name, function.name, function.split, rank, context))
+    return results
+
+
+def rank_of(function: Function, places: Iterable[tuple[str, int, int]]) -> int:
+    """The rank, from 1, of the first path and span of lines that overlaps it, or else 0."""
+    return next((rank for rank, place in enumerate(places, 1) if function.is_in(*place)), 0)
+
+
+def measures(results: Sequence[Result]) -> dict[str, float | None]:
+    """MRR and recall within the top ten, and the mean context where it is known."""
+    ranks = [result.rank for result in results]
+    contexts = [result.context for result in results if result.context is not None]
+    return {
+        "mrr": sum(1 / rank for rank in ranks if rank) / len(ranks),
+        **{f"recall@{k}": sum(0 < rank <= k for rank in ranks) / len(ranks) for k in (1, 5, DEPTH)},
+        "context": sum(contexts) / len(contexts) if contexts else None,
+    }
+
+
+def _context(function: Function, chunks: Iterable[Chunk]) -> float | None:
+    if not function.calls:
+        return None
+    defined = {last_name(name) for chunk in chunks for name in chunk.names}
+    return sum(last_name(call) in defined for call in function.calls) / len(function.calls)
+
+
+def _read_function_set(file: Path) -> FunctionSet:
+    try:
+        data = json.loads(file.read_bytes())
+        functions = tuple(
+            Function(
+                q["query"],
+                q["path"],
+                q.get("name", ""),
+                int(q["lines"][0]),
+                int(q["lines"][1]),
+                tuple(q.get("calls", ())) if q.get("calls_known", True) else None,
+                q.get("split", ""),
+            )
+            for q in data["queries"]
+        )
+        if not functions:
+            raise ValueError("no queries")
+        return FunctionSet(file.stem, data["source"], functions)
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{file} is not a function set ({error!r}): it needs a 'source', "
+            "and 'queries' that each have a 'query', a 'path' and 'lines'"
+        ) from error

@@ -1,0 +1,28 @@
+from contextlib import closing
+
+import pytest
+from indexes import SHOP, write_tree
+
+from seamline.indexing.stores import open_store
+
+
+@pytest.fixture(params=["sqlite"])
+def place(request):
+    """An empty store of each kind, as `--store` takes it. Kind K comes from the fixture K_place."""
+    return request.getfixturevalue(f"{request.param}_place")
+
+
+@pytest.fixture
+def sqlite_place(tmp_path):
+    return str(tmp_path / "store.sqlite")
+
+
+@pytest.fixture
+def store(place):
+    with closing(open_store(place)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return write_tree(tmp_path / "shop", SHOP)
