@@ -25,7 +25,8 @@ from seamline.structure.ranking import RankedSeams
 
 _TAG = re.compile(
     r"""<(?:(?P<comment>!--.*?(?:-->|\Z))|!\[CDATA\[.*?(?:\]\]>|\Z)
-    |(?P<close>/)?(?P<name>[^\W\d][\w:.-]*+)(?P<rest>(?:[^<>"']++|"[^"<]*+"|'[^'<]*+'|["'])*+)>)""",
+    |(?P<close>/)?(?P<name>[^\W\d][\w:.-]*+)
+    (?P<rest>(?:[^<>"']++|"[^"<]*+"|'[^'<]*+'|(?<==)"[^"]{0,500}+"|["']){0,400}+)>)""",
     re.S | re.X,
 )
 _ANY_TAG = re.compile(r"<[^<>]*+>")
