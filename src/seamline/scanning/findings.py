@@ -106,8 +106,8 @@ def _object_with(key: str, answer: str) -> dict[str, Any]:
             break
         try:
             value, offset = decoder.raw_decode(answer, start.start())
-        except json.JSONDecodeError as error:
-            offset = max(error.pos, start.end())
+        except json.JSONDecodeError:
+            offset = start.end()
             continue
         except (ValueError, RecursionError):
             break
