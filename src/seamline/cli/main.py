@@ -33,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="\n")
     try:
         if "_SEAMLINE_COMPLETE" in os.environ:
-            root.main(prog_name="seamline")
+            root.main(prog_name="seamline")  # prints the completions and exits
         words = list(sys.argv[1:] if arguments is None else arguments)
         with root.make_context("seamline", words) as context:
             status = root.invoke(context)
