@@ -21,6 +21,7 @@ function | open_all | extern EXPORT int CALL open_all(const char *path);
 function | peers | LIST_OF(PEER) *peers(const HOST *host) { return 0; }
 function | peers | list_of(peer) *peers(const host *h);
 function | version | API(const char *) version(void);
+function | Count | METHOD(ULONG, Count)(void) PURE;
 function | MD5 | unsigned char *MD5(const void *data, size_t n);
 function | __start | static int __init __start(void) { return 0; }
 function | die | __attribute__((noreturn, format(printf, 1, 2))) void die(const char *f, ...);

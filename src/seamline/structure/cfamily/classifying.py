@@ -18,6 +18,7 @@ class Brace(Enum):
     FIELDS = auto()  # opens only if there are methods among them
     MEMBERS = auto()
     DECLARATIONS = auto()
+    INSTANCE_VARIABLES = auto()  # Objective-C, whose members follow them, up to `@end`
 
 
 class Head(NamedTuple):
@@ -93,12 +94,9 @@ def classify_tail(head: Head, tail: str) -> tuple[str, str]:
     words = head_words(tail)
     name = find_declarator(["int", *words]).name
     if "typedef" in head.words:
-        is_attribute = head.name and not any(is_name(w) and not is_macro(w) for w in words)
-        keeps_tag = is_attribute and not any(word in _TYPE_KEYWORDS for word in head.words)
-        return (
-            head.category,
-            head.name if keeps_tag or head.category == "class" else name or head.name,
-        )
+        # After `typedef ENUM(int, Name) {…}` the tail can only hold attributes.
+        names_the_type = "struct" in head.words or "union" in head.words or "enum" in head.words
+        return head.category, (name or head.name) if names_the_type else (head.name or name)
     is_decoration = is_macro(name) or name.startswith("__")
     if name and head.category != "class" and (not is_decoration or words[-1] == "="):
         return "variable", name

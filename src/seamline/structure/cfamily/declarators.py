@@ -13,7 +13,7 @@ from seamline.structure.cfamily.words import (
 )
 
 _POINTER = re.compile(rf"\((?:\s*+[\w:<>]++){{0,3}}\s*+[*^&](?:[\s*]|const\b)*+(?:{NAME}\s*+)*+")
-_LONE_NAME = re.compile(rf"\(\s*+(?:{NAME}\s++)?([\w:~]++)\s*+\)")
+_LONE_NAME = re.compile(rf"\(\s*+(?:{NAME}[\s,]++)?([\w:~]++)\s*+\)")
 _WRAPS_FUNCTION = re.compile(rf"\((?:[\s*]*+{NAME}){{2,8}}+\s*+\(")
 _LITERAL_ARGUMENT = re.compile(r'[(,]\s*+(?:["\d&-]|(?:true|false|nullptr|NULL|new)\b)')
 _GROUPS_WITHIN = re.compile(r"<[^<>]*+>|\([^()]*+\)|\[[^\[\]]*+\]|\{[^{}]*+\}")

@@ -50,7 +50,7 @@ class _Container:
 
     @property
     def is_objc(self) -> bool:
-        return self.head is not None and self.head.words == ["@"]
+        return self.head is not None and self.head.brace is Brace.INSTANCE_VARIABLES
 
 
 def find_units(lexed: Lexed) -> list[Unit]:
@@ -252,19 +252,19 @@ class _Walk:
 
     def _open(self, start: int, statement: Statement, head: Head) -> int:
         size, outer = len(self._code), self._stack[-1]
-        is_objc = head.words == ["@"]
+        is_objc = head.brace is Brace.INSTANCE_VARIABLES
         reach = statement.end if statement.closer is None else statement.closer
         if is_objc and outer.is_objc:  # its `@end` is missing
             self._close()
         elif (
             is_objc and outer.is_conditional and self._lexed.next_code(reach) == outer.limit < size
         ):
-            reach = outer.limit + 1
+            reach = outer.limit + 1  # the branch holds only a head
         elif head.brace is Brace.DECLARATIONS and outer.is_conditional and reach > outer.limit:
             assert outer.opener and outer.opener.block
             is_choice = outer.opener.block.has_branches and "namespace" in head.words
             if statement.end <= outer.limit and not is_choice:
-                return self._add("misc", start, statement.end)
+                return self._add("misc", start, statement.end)  # as in `#ifdef __cplusplus`
         start = self._take_in_conditionals(start, reach)
         end = self._past_own_branches(start, statement.end)
         outer = self._stack[-1]
@@ -273,7 +273,7 @@ class _Walk:
         container = _Container(start, limit, wall, head=head)
         if head.brace is not Brace.DECLARATIONS:
             container.at_file_scope = head.category == "implementation"
-            container.owner = "" if is_objc else head.name.rpartition("::")[2] or "?"
+            container.owner = "" if is_objc else head.name.rpartition("::")[2] or "(unnamed)"
         self._stack.append(container)
         self._waiting.setdefault(limit, container)
         return self._add(FRAME, start, end)

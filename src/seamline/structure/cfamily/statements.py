@@ -33,6 +33,7 @@ _OBJC_HEAD = re.compile(
     rf"({NAME}(?:\s*+(?:{nested('<', '>', 3)}|{PARENS}|:\s*+{NAME}))*+)"
 )
 _REQUIREMENTS = re.compile(rf"\brequires\s++requires\s*+(?:{PARENS})?\s*+\Z")
+_LONGEST_GLANCE = 5000  # characters; nested structs must not each search all the rest
 _FORWARD = re.compile(r"\s*+[;,]")
 _BRACE_NEXT = re.compile(r"\s*+\{")
 _SEMICOLON = re.compile(r"[ \t]*+;")
@@ -220,7 +221,7 @@ class StatementReader:
         """A short cut: without a bracket there is no method, so the fields need not be read."""
         if head.brace is not Brace.FIELDS or closer is None or self._lexed.csharp:
             return False
-        return self._code.find("(", brace, min(closer, brace + 5000)) < 0 and closer < brace + 5000
+        return closer - brace < _LONGEST_GLANCE and self._code.find("(", brace, closer) < 0
 
     def _objc_container(self, offset: int) -> Statement | None:
         code = self._code
@@ -230,5 +231,5 @@ class StatementReader:
         end = match.end()
         if variables := _BRACE_NEXT.match(code, end):
             end = self._body_end(offset, variables.end() - 1, len(code))
-        head = Head(match[1], naming.objc_class_name(match[2]), Brace.MEMBERS, ["@"])
+        head = Head(match[1], naming.objc_class_name(match[2]), Brace.INSTANCE_VARIABLES, [])
         return Statement(head.category, head.name, skip(_SEMICOLON, code, end), True, head)
