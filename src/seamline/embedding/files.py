@@ -96,5 +96,8 @@ class ModelFiles:
         try:
             return Path(hf_hub_download(str(self.place), name, revision=revision))
         except LocalEntryNotFoundError as error:
+            # A mirror answers with a bare 404, which the client takes for a lost connection.
+            if getattr(getattr(error.__cause__, "response", None), "status_code", None) == 404:
+                raise EntryNotFoundError(f"it has no {name}") from error
             # The hub did not answer, which is not the same as the file not existing.
             raise load_failure(self.place, error) from error

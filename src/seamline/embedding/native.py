@@ -61,17 +61,17 @@ class NativeEmbedder(Embedder):
         np.not_equal(ids[1:], ids[:-1], out=edges[1:-1])
         starts = edges.nonzero()[0]
         counts = starts[1:] - starts[:-1]
-        return self._table.total(ids.take(starts[:-1]), np.sqrt(counts, dtype=np.float32))
+        return self.table.total(ids.take(starts[:-1]), np.sqrt(counts, dtype=np.float32))
 
     def _encode(self, texts: list[str], query: bool) -> Any:
-        ids, total = self._tokenizer.ids, self._table.total
+        ids, total = self._tokenizer.ids, self.table.total
         return [total(ids(text)) for text in texts]
 
     def _fingerprint(self) -> str:
         return f"seamline-{FORMAT}:{self._settings['digest']}:{self._settings['name_share']}"
 
     def _width(self) -> int:
-        return int(self._table.rows.shape[1])
+        return int(self.table.rows.shape[1])
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
@@ -89,16 +89,20 @@ class NativeEmbedder(Embedder):
             raise self._damaged("config.json") from error
 
     @cached_property
-    def _table(self) -> Table:
+    def table(self) -> Table:
         self._settings  # noqa: B018  # refuses a format from the future
         return read_table(self._folder / "model.safetensors")
 
     @cached_property
-    def _tokenizer(self) -> WordTokenizer:
+    def vocabulary(self) -> list[str]:
         vocabulary = self._read(VOCABULARY_FILE).split()
-        if len(vocabulary) != len(self._table.mapping):
+        if len(vocabulary) != len(self.table.mapping):
             raise self._damaged(VOCABULARY_FILE)
-        return WordTokenizer(vocabulary)
+        return vocabulary
+
+    @cached_property
+    def _tokenizer(self) -> WordTokenizer:
+        return WordTokenizer(self.vocabulary)
 
     def _read(self, name: str) -> str:
         try:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seamline.embedding.files import ModelFiles
+from seamline.errors import OptionError
 from seamline.extras import require
 
 Array = NDArray[Any]
@@ -29,7 +30,10 @@ _POOLINGS: dict[str, Callable[[Array, Array], Array]] = {
 def fits(files: ModelFiles) -> bool:
     """Whether there is a graph, and nothing to do after it that only PyTorch can."""
     plain = all(module["type"].endswith(_STEPS) for module in files.json("modules.json"))
-    return plain and any(files.path(name) for name in _GRAPHS)
+    try:
+        return plain and any(files.path(name) for name in _GRAPHS)
+    except OptionError:  # offline, where the cache may still hold the PyTorch weights
+        return False
 
 
 class OnnxEncoder:

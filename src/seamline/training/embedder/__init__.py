@@ -1,0 +1,1 @@
+"""Train a static embedder: mine pairs, choose a vocabulary, fit the table, write the model."""
