@@ -1,0 +1,30 @@
+"""`seamline train pretrain`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seamline.cli import options
+from seamline.cli.progress import Progress
+from seamline.cli.training import printer, require_training, run_options
+from seamline.sources import read, walk
+from seamline.training.chunker.settings import Settings
+
+
+@click.command("pretrain")
+@options.paths_argument
+@run_options
+@options.walk_options
+def command(paths: tuple[str, ...], output: Path, output_format: str | None, **flags: Any) -> int:
+    """Teach an encoder masked code and prose. Run it again to resume."""
+    require_training()
+    walk_options, show = options.take_walk_options(flags), printer(output_format)
+    with Progress() as progress:
+        entries = walk(paths, walk_options, progress.notice)
+        sources = [s for entry in entries if (s := read(entry, walk_options, progress.notice))]
+    from seamline.training.chunker.pretraining import pretrain
+
+    record = pretrain(sources, output, Settings(**options.given(flags)), show)
+    show({"output": str(output), "function_types": record["function_types"]})
+    return progress.status

@@ -1,0 +1,1 @@
+"""Make a neural chunker: label, pretrain, fit, export. See docs/neural.md."""

@@ -1,0 +1,128 @@
+"""Label files for training: by the scanner, by an LLM, or from a gold file."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from seamline.errors import OptionError
+from seamline.evaluation.units import labelled_source, read_gold
+from seamline.lines import split_lines
+from seamline.llm import Client, EndpointError, LLMError
+from seamline.records import Notice, Source
+from seamline.sources import OnNotice, WalkOptions, read, walk
+from seamline.structure import cfamily
+from seamline.structure.neural.spans import Span, spans_of
+from seamline.structure.oracle import Oracle
+from seamline.training.chunker.labelled import FORMAT, Labelled, flaw, read_labelled, to_line
+
+_RECORD_START = f'{{"format": {FORMAT}, "path": '.encode()
+
+
+class Teacher(NamedTuple):
+    name: str
+    spans: Callable[[Source], list[Span]]
+    concurrency: int = 1
+
+
+# A source, and its project: the first folder of its path below the root.
+Inputs = Iterable[tuple[Source, str]]
+
+
+def scanner() -> Teacher:
+    return Teacher("scanner", lambda source: spans_of(cfamily.parse(source).units))
+
+
+def llm(client: Client) -> Teacher:
+    oracle, endpoint = Oracle(client), client.endpoint
+    return Teacher(
+        f"LLM {endpoint.model}",
+        lambda source: oracle.spans(split_lines(source.text)),
+        endpoint.concurrency,
+    )
+
+
+def gold(path: Path, corpus: Path, on_notice: OnNotice) -> tuple[Teacher, Inputs]:
+    """The files below `corpus` that a gold file names, and a teacher that knows their labels."""
+    files = {file.path: file for file in read_gold(path)}
+    sources = (labelled_source(file, corpus, on_notice) for file in files.values())
+    inputs = ((source, _project(source.path, corpus)) for source in sources if source)
+    return Teacher(f"gold file {path.name}", lambda s: spans_of(files[s.path].units)), inputs
+
+
+def walked(paths: Sequence[str], options: WalkOptions, on_notice: OnNotice) -> Inputs:
+    walks = [(Path(path), walk([path], options, on_notice)) for path in paths]
+    return (
+        (source, _project(entry.relative, root))
+        for root, entries in walks
+        for entry in entries
+        if (source := read(entry, options, on_notice))
+    )
+
+
+def _project(relative: str, root: Path) -> str:
+    folders = PurePosixPath(relative).parts[:-1]
+    root = root.resolve()
+    return folders[0] if folders else (root if root.is_dir() else root.parent).name
+
+
+def label(inputs: Inputs, teacher: Teacher, output: Path, on_notice: OnNotice) -> dict[str, int]:
+    """Append to `output` each text that it lacks, and count what became of the files."""
+    counts = Counter(labelled=0, kept=0, rejected=0, other_language=0)
+    held = _resume(output)
+
+    def fresh() -> Iterator[tuple[Source, str]]:
+        for source, project in inputs:
+            if source.language not in cfamily.LANGUAGES:
+                counts["other_language"] += 1
+            elif hash(source.text) in held:
+                counts["kept"] += 1
+            elif source.text.strip():
+                held.add(hash(source.text))
+                yield source, project
+
+    def ask(job: tuple[Source, str]) -> Labelled | Notice:
+        source, project = job
+        try:
+            spans = teacher.spans(source)
+        except EndpointError:
+            raise
+        except LLMError as error:
+            return Notice(source.path, "failed", str(error))
+        if cause := flaw(spans, split_lines(source.text)):
+            return Notice(source.path, "failed", f"{cause}; correct its labels")
+        return Labelled(source.path, project, source.language, teacher.name, source.text, spans)
+
+    jobs = fresh()
+    threads = ThreadPoolExecutor(teacher.concurrency)
+    try:
+        with output.open("ab") as file:
+            while batch := list(islice(jobs, 16 * teacher.concurrency)):
+                for result in threads.map(ask, batch):
+                    counts["rejected" if isinstance(result, Notice) else "labelled"] += 1
+                    if isinstance(result, Notice):
+                        on_notice(result)
+                    else:
+                        file.write(to_line(result))
+                        file.flush()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+    return dict(counts)
+
+
+def _resume(output: Path) -> set[int]:
+    """The hashes of the texts that are there. A last record that was half written is dropped."""
+    if not output.exists():
+        output.parent.mkdir(parents=True, exist_ok=True)
+        return set()
+    whole = 0
+    with output.open("rb") as lines:
+        for line in lines:
+            if not _RECORD_START.startswith(line[: len(_RECORD_START)]):
+                raise OptionError(f"{output} holds something other than labels: name a new file")
+            whole += len(line) if line.endswith(b"\n") else 0
+    os.truncate(output, whole)
+    return {hash(file.text) for file in read_labelled([output])}
