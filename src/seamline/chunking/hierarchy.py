@@ -38,9 +38,10 @@ def hierarchy(
     **options: Any,
 ) -> Hierarchy:
     """The leaves, regions and summary of `text`. docs/hierarchy.md lists the options."""
-    source = make_source(text, path, language)
+    report = on_notice or log_notice
+    source = make_source(text, path, language, report)
     builder = make_builder(**options)
-    return builder.build(source, id_path_of(source), on_notice or log_notice)
+    return builder.build(source, id_path_of(source), report)
 
 
 def make_builder(

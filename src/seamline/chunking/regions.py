@@ -12,8 +12,9 @@ from seamline.chunking import checks
 from seamline.embedding import Vectors
 from seamline.records import Chunk
 
-# The threshold of a file that is given none: this share of its mean similarity.
-_SHARE_OF_MEAN = 0.85
+# Without a threshold, a dip must lie this many deviations below the file's mean, which suits any
+# embedder; and at least this far below it, which spares a file that is all alike.
+_DEVIATIONS, _LEAST_DROP = 1.1, 0.1
 _WIDEST = 101
 
 
@@ -51,10 +52,11 @@ def similarity_curve(vectors: Vectors, settings: RegionSettings) -> Curve:
     known = said[:-1] & said[1:]
     mean = float(raw[known].mean()) if known.any() else 1.0
     raw[~known] = mean
-    if threshold is None:
-        threshold = _SHARE_OF_MEAN * mean
-    reach = min(settings.smoothing_window_size // 2, len(raw))
+    reach = settings.smoothing_window_size // 2
     smoothed = _moving_average(raw, reach)
+    if threshold is None:
+        drop = max(_DEVIATIONS * float(raw.std()), _LEAST_DROP)
+        threshold = mean - drop / settings.smoothing_window_size  # as the average dilutes a dip
     starts = np.flatnonzero((smoothed < threshold) & known & _lowest_nearby(raw, reach)) + 1
     return Curve(raw, smoothed, threshold, [0, *starts.tolist()])
 

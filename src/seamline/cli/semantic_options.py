@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from seamline.chunking.semantic import SemanticSettings
-from seamline.cli.options import together, given
+from seamline.cli.options import given, together
 
 _ESCAPES = {"\\n": "\n", "\\t": "\t"}
 

@@ -159,8 +159,9 @@ class CodeChunker(BaseChunker):
         return False
 
     def _records(self, text: str) -> list[Record]:
-        language = magika.identify_language(text) if self._has_magika else detect_language("", text)
-        if language:
+        named = magika.identify_language(text) if self._has_magika else None
+        language = named or detect_language("", text)
+        if language != "text":
             return list(map(_record, self._by_syntax.chunk(text, language=language)))
         log_notice(Notice("", "fallback", "cut by tokens, since the language is not supported"))
         return list(map(_record, self._by_tokens.chunk(text, language="code")))

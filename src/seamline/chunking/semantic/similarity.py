@@ -12,8 +12,6 @@ Scores = NDArray[np.float64]
 
 # Few sentences are weak evidence, so their similarity is drawn towards 1 by this much.
 _DOUBT = 0.15
-# A run's coherence is that of its sentences and this many that have nothing in common.
-_PRIOR_SENTENCES = 8
 
 
 class Similarities:
@@ -46,12 +44,16 @@ class Similarities:
         doubt = _DOUBT / np.maximum(np.minimum(first, second), 1e-9)
         return np.asarray(np.maximum(across + doubt, 0) / (np.maximum(within, 0) + doubt))
 
-    def coherence(self, places: NDArray[np.intp]) -> Scores:
-        """At `[i, j]`, how much the sentences between `places[i]` and `places[j]` share."""
+    def coherence(self, places: NDArray[np.intp], padding: float) -> Scores:
+        """At `[i, j]`, how much the sentences between `places[i]` and `places[j]` share.
+
+        Each run is padded with that many sentences that share nothing, which tells against short
+        ones.
+        """
         sums = self._sums[np.ix_(places, places)]
         own, squares = sums.diagonal(), self._squares[places]
         shared = own[:, None] + own - 2 * sums
-        return np.asarray(shared / (np.abs(squares - squares[:, None]) + _PRIOR_SENTENCES))
+        return np.asarray(shared / (np.abs(squares - squares[:, None]) + padding + 1e-6))
 
     def _sum(self, start: Places, end: Places, other: Places, other_end: Places) -> Any:
         sums = self._sums

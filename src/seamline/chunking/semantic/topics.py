@@ -11,8 +11,9 @@ from seamline.chunking.semantic.similarity import Scores, Similarities
 from seamline.chunking.semantic.valleys import valleys
 from seamline.embedding import Vectors
 
-# The coherence that a cut must gain at a threshold of 0. At a threshold of 1 it is free.
-_COST = 0.45
+# The coherence that a cut must gain, and the sentences that pad a group, at a threshold of 0.
+# Both fall to nothing at a threshold of 1.
+_COST, _PADDING = 0.45, 18
 _COST_SHARE_AT_PARAGRAPHS = 0.6
 # Sentences are judged a block at a time, which keeps time linear and memory flat.
 _MARGIN, _MARGINS_IN_A_BLOCK = 32, 8
@@ -73,18 +74,18 @@ def _in_block(
 
     candidates = np.concatenate(([0], places[(low | opens_paragraph[1:-1]) & inside], [count]))
     shares = np.where(opens_paragraph[candidates], _COST_SHARE_AT_PARAGRAPHS, 1)
-    edges = _most_coherent(block, candidates, _COST * (1 - settings.threshold) * shares, least)
+    strictness = 1 - settings.threshold
+    gains = block.coherence(candidates, _PADDING * strictness)
+    gains -= _COST * strictness * shares[:, None]
+    edges = _most_coherent(candidates, gains, least)
     edges = _without_weak(block, edges, settings.threshold)
     if settings.skip_window:
         edges = _skipping_digressions(block, edges, settings)
     return Topics(edges[1:-1].tolist(), dips.tolist())
 
 
-def _most_coherent(
-    block: Similarities, candidates: NDArray[np.intp], costs: Scores, least: int
-) -> NDArray[np.intp]:
-    """The edges of the best groups. One dip at a time, noise would pass for a change."""
-    gains = block.coherence(candidates) - costs[:, None]
+def _most_coherent(candidates: NDArray[np.intp], gains: Scores, least: int) -> NDArray[np.intp]:
+    """The edges of the groups that gain most. One dip at a time, noise would pass for a change."""
     gains[np.abs(candidates - candidates[:, None]) < least] = -np.inf
     best, previous = np.zeros(len(candidates)), [0] * len(candidates)
     for end in range(1, len(candidates)):

@@ -11,6 +11,7 @@ from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import chunk_heading, fields
 from seamline.cli.semantic_options import region_options
+from seamline.cli.settings import WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
 from seamline.records import Hierarchy, Source
 from seamline.sources import OnNotice
@@ -52,6 +53,7 @@ def command(
     """
     from seamline.chunking.hierarchy import make_builder
 
+    flags = with_settings(flags, paths, WALK)
     walk_options = options.take_walk_options(flags)
     builder = make_builder(**options.given(flags))
     builder.embedder.embed(["load"])  # so that a bad model is one error, not one for each file

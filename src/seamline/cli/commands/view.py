@@ -10,6 +10,7 @@ from seamline.cli import options
 from seamline.cli.inputs import over_inputs
 from seamline.cli.progress import Progress, counted
 from seamline.cli.semantic_options import region_options, semantic_options, take_semantic_settings
+from seamline.cli.settings import CHUNKING, WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
 from seamline.records import Notice, Source
 from seamline.sources import OnNotice
@@ -56,6 +57,7 @@ def command(
     from seamline.viewer.options import make_describer
     from seamline.viewer.page import check_output, write_page
 
+    flags = with_settings(flags, paths, WALK, CHUNKING)
     walk_options = options.take_walk_options(flags)
     flags["semantic"] = take_semantic_settings(flags)
     describer = make_describer(**options.given(flags))
