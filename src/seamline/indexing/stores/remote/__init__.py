@@ -1,0 +1,1 @@
+"""What the stores that live in a server have in common."""

@@ -1,0 +1,56 @@
+"""A batch of files to a batch of chunks, for Ray Data or Hugging Face `datasets`."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from seamline.chunking.chunker import make_cutter
+from seamline.chunking.files import log_notice
+from seamline.embedding import EmbedderSpec, load_embedder
+from seamline.extras import require
+from seamline.integrations.ray.rows import Columns
+from seamline.sources import OnNotice, WalkOptions, check_language_option
+
+if TYPE_CHECKING:
+    from seamline.integrations.ray.tables import Tabulator
+
+# Ray unpickles a function for every task. What it has loaded stays here, under its token.
+_LOADED: "dict[bytes, Tabulator]" = {}
+_MOST_LOADED = 4
+
+
+class ChunkBatch:
+    """Call it with columns of files, and get a `pyarrow.Table` with a row for each chunk.
+
+    `options` are those of `Chunker`. With `embed`, each row also has a `vector`.
+    """
+
+    def __init__(
+        self,
+        *,
+        text_column: str | None = None,
+        path_column: str | None = None,
+        project_column: str | None = None,
+        language: str | None = None,
+        embed: bool = False,
+        embedder: EmbedderSpec = None,
+        on_notice: OnNotice | None = None,
+        **options: Any,
+    ) -> None:
+        require("ray", "ChunkBatch", "pyarrow")
+        from seamline.integrations.ray.tables import Tabulator
+
+        cutter = make_cutter(embedder=embedder, **options)
+        cutter.check_size()
+        model = (cutter.embedder or load_embedder(embedder)) if embed else None
+        self._tabulator = Tabulator(cutter, model)
+        self._columns = Columns(text_column, path_column, project_column)
+        self._language, self._on_notice = check_language_option(language), on_notice or log_notice
+        self._token = os.urandom(16)
+
+    def __call__(self, batch: Any) -> Any:
+        if self._token not in _LOADED and len(_LOADED) >= _MOST_LOADED:
+            _LOADED.clear()
+        tabulator = _LOADED.setdefault(self._token, self._tabulator)
+        rows = self._columns.rows(batch, WalkOptions(), self._on_notice)
+        files = (row.read(WalkOptions(), self._language, self._on_notice) for row in rows)
+        return tabulator.table(filter(None, files), self._on_notice)

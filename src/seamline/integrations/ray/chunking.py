@@ -1,0 +1,206 @@
+"""`seamline chunk` on Ray: a Parquet file for each part of each input.
+
+A file's name is a digest of its input and a digest of all that decides its rows. So a part whose
+file exists is finished, and an input's other files are stale.
+"""
+
+import contextlib
+import dataclasses
+import json
+import re
+import secrets
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from pyarrow import fs, parquet
+
+from seamline.chunking import CHUNKING_VERSION
+from seamline.embedding import Embedder
+from seamline.errors import OptionError
+from seamline.integrations.ray.inputs import Repository, TablePart, file_system, in_parts
+from seamline.integrations.ray.rows import Loaded
+from seamline.integrations.ray.running import Outcome, run_all
+from seamline.integrations.ray.tables import FORMAT, Tabulator
+from seamline.records import Notice
+from seamline.sources import Entry, OnNotice, WalkOptions, read, walk
+
+Input = Repository | TablePart
+
+_REPEATED = ["path", "language", "category", "project"]
+_OURS = re.compile(r"\.?([0-9a-f]{16})-[0-9a-f]{16}(?:-partial)?\.parquet(?:\.[0-9a-f]{8})?")
+
+
+class Written(NamedTuple):
+    """`chunks` is None if the file was there already."""
+
+    name: str
+    chunks: int | None
+
+
+@dataclass(frozen=True)
+class _Task:
+    """`entries` is set once a folder has been walked."""
+
+    input: Input
+    existing: frozenset[str] = frozenset()
+    entries: tuple[Entry, ...] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.input.label
+
+
+@dataclass(frozen=True)
+class ParquetJob:
+    tabulator: Tabulator
+    options: WalkOptions
+    language: str | None
+    output: str
+
+    def run(
+        self, inputs: Sequence[Input], on_notice: OnNotice, on_done: Callable[[], None]
+    ) -> list[Written]:
+        """In the driver, once it has joined a cluster."""
+        system, folder = file_system(self.output)
+        existing, written = self.existing(), defaultdict[int, list[Written]](list)
+
+        def finish(place: int, succeeded: bool) -> None:
+            if succeeded:
+                current = {name for name, _ in written[place]}
+                for stale in existing[_key(inputs[place])] - current:
+                    system.delete_file(f"{folder}/{stale}")
+            on_done()
+
+        tasks = [_Task(each, frozenset(existing[_key(each)])) for each in inputs]
+        run_all(self, tasks, on_notice, lambda place, more: written[place].extend(more), finish)
+        for names in self.existing(inputs).values():  # left by workers that were killed
+            for name in (name for name in names if name.startswith(".")):
+                system.delete_file(f"{folder}/{name}")
+        return [file for files in written.values() for file in files]
+
+    def existing(self, only: Sequence[Input] | None = None) -> defaultdict[str, set[str]]:
+        """Our files in the output folder, by the key of their input. It makes the folder."""
+        system, folder = file_system(self.output)
+        try:
+            system.create_dir(folder)
+            infos = system.get_file_info(fs.FileSelector(folder))
+        except OSError as error:
+            raise OptionError(f"cannot write to {folder} ({error}): name another folder") from None
+        keys, found = None if only is None else set(map(_key, only)), defaultdict(set)
+        for info in infos:
+            if (match := _OURS.fullmatch(info.base_name)) and (keys is None or match[1] in keys):
+                found[match[1]].add(info.base_name)
+        return found
+
+    def __call__(self, task: _Task, on_notice: OnNotice) -> Outcome:
+        """In a worker."""
+        given = task.input
+        if isinstance(given, Repository) and not given.place.has_work_tree():
+            return Outcome([self._revision(task, given, on_notice)])
+        parts = self._parts(task, on_notice)
+        names = [self._name(part, self._stamp(part)) for part in parts]
+        kept = [Written(name, None) for name in names if name in task.existing]
+        left = [
+            (part, name)
+            for part, name in zip(parts, names, strict=True)
+            if name not in task.existing
+        ]
+        if len(left) != 1:
+            return Outcome(kept, [part for part, _ in left])
+        [(part, name)] = left
+        return Outcome([*kept, self._write(name, lambda told: self._files(part, told), on_notice)])
+
+    def _parts(self, task: _Task, on_notice: OnNotice) -> list[_Task]:
+        given = task.input
+        if isinstance(given, TablePart):
+            return list(map(_Task, given.split())) if given.groups is None else [task]
+        if task.entries is not None:
+            return [task]
+        entries = walk(given.place.given, self.options, on_notice)
+        runs = in_parts((entry, entry.size) for entry in entries) or [[]]
+        return [_Task(given, entries=tuple(run)) for run in runs]
+
+    def _stamp(self, part: _Task) -> object:
+        if isinstance(part.input, TablePart):
+            return part.input.stamp, part.input.groups, part.input.columns
+        return [(each.path, each.size, each.mtime_ns, each.ctime_ns) for each in part.entries or ()]
+
+    def _files(self, part: _Task, on_notice: OnNotice) -> Iterator[Loaded]:
+        if isinstance(part.input, TablePart):
+            for rows in part.input.rows(self.options, on_notice, ""):
+                files = (row.read(self.options, self.language, on_notice) for row in rows)
+                yield from filter(None, files)
+            return
+        for entry in part.entries or ():
+            if source := read(entry, self.options, on_notice, self.language):
+                yield Loaded(source, entry.relative, part.input.project or "")
+
+    def _revision(self, task: _Task, given: Repository, on_notice: OnNotice) -> Written:
+        from seamline.sources.git import Revision
+
+        def files(told: OnNotice) -> Iterator[Loaded]:
+            for blob in revision.blobs(self.options, told):
+                if source := revision.read(blob, self.options, told, self.language):
+                    yield Loaded(source, blob.path, given.project or "")
+
+        with Revision(given.place.given) as revision:
+            name = self._name(task, revision.commit)
+            return (
+                Written(name, None)
+                if name in task.existing
+                else self._write(name, files, on_notice)
+            )
+
+    def _name(self, task: _Task, stamp: object) -> str:
+        settings = self.tabulator, self.options, self.language, CHUNKING_VERSION, FORMAT
+        return f"{_key(task.input)}-{_digest(settings, stamp)}.parquet"
+
+    def _write(
+        self, name: str, files: Callable[[OnNotice], Iterable[Loaded]], on_notice: OnNotice
+    ) -> Written:
+        """Under a name that readers pass over, until it is whole."""
+        kinds, count = set(), 0
+
+        def told(notice: Notice) -> None:
+            kinds.add(notice.kind)
+            on_notice(notice)
+
+        system, folder = file_system(self.output)
+        draft = f"{folder}/.{name}.{secrets.token_hex(4)}"
+        try:
+            with parquet.ParquetWriter(
+                draft, self.tabulator.schema, system, compression="zstd", use_dictionary=_REPEATED
+            ) as writer:
+                for table in self.tabulator.tables(files(told), told):
+                    writer.write_table(table)
+                    count += len(table)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                system.delete_file(draft)
+            raise
+        if "failed" in kinds:  # so that the next run tries it again
+            name = name.replace(".", "-partial.")
+        system.move(draft, f"{folder}/{name}")
+        return Written(name, count)
+
+
+def _key(given: Input) -> str:
+    if isinstance(given, TablePart):
+        return _digest(given.file)
+    return _digest(given.place.location, given.project)
+
+
+def _digest(*values: object) -> str:
+    return sha256(json.dumps(values, default=_plain).encode()).hexdigest()[:16]
+
+
+def _plain(value: Any) -> Any:
+    """A setting as JSON that is the same in every process."""
+    if isinstance(value, Embedder):
+        return value.identity
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return sorted(value) if isinstance(value, set | frozenset) else str(value)
