@@ -12,6 +12,7 @@ from seamline.chunking.cutter import Cutter
 from seamline.cli import options
 from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
+from seamline.cli.ray_options import parquet_option, ray_options, take_ray_options
 from seamline.cli.rendering import chunk_as_text, fields
 from seamline.cli.semantic_options import semantic_options, take_semantic_settings
 from seamline.cli.settings import CHUNKING, WALK, with_settings
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 @options.language_option
 @options.walk_options
 @options.jobs_option
+@ray_options
+@parquet_option
 @options.format_option
 @options.verbose_option
 def command(
@@ -48,12 +51,13 @@ def command(
 
     Piped output is JSON Lines unless --format says otherwise.
     """
+    on_ray = take_ray_options(flags)
     flags = with_settings(flags, paths, WALK, CHUNKING)
     walk_options = options.take_walk_options(flags)
     cutter = make_cutter(semantic=take_semantic_settings(flags), **options.given(flags))
     cutter.check_size()
     as_json = output_format == "jsonl" if output_format else embed or not sys.stdout.isatty()
-    if embed and not as_json:
+    if embed and not (as_json or on_ray):
         raise OptionError("vectors are printed in JSON only; give --embed with --format jsonl")
     if flags["embedder"] and not (embed or cutter.embedder):
         raise OptionError("--embedder does nothing here; add --embed or --strategy semantic")
@@ -64,7 +68,10 @@ def command(
         embedder = embedder or load_embedder(flags["embedder"])
         embedder.embed(["load"])  # so that a bad model is one error, not one for each file
     progress = Progress(verbose)
-    job = partial(_render, cutter, embedder if embed else None, as_json)
+    for_vectors = embedder if embed else None
+    if on_ray:
+        return on_ray.chunk(paths, cutter, for_vectors, walk_options, language, jobs, progress)
+    job = partial(_render, cutter, for_vectors, as_json)
     results = over_inputs(job, paths, walk_options, progress, language, jobs)
     return print_results(results, progress, "chunk")
 
