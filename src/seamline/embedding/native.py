@@ -10,6 +10,7 @@ import numpy as np
 
 from seamline.embedding.base import Embedder, Vectors, unit_rows
 from seamline.embedding.table import Table, read_table
+from seamline.embedding.wordlist import WordList
 from seamline.embedding.words import WordTokenizer
 from seamline.errors import OptionError
 from seamline.records import Chunk
@@ -94,8 +95,8 @@ class NativeEmbedder(Embedder):
         return read_table(self._folder / "model.safetensors")
 
     @cached_property
-    def vocabulary(self) -> list[str]:
-        vocabulary = self._read(VOCABULARY_FILE).split()
+    def vocabulary(self) -> WordList:
+        vocabulary = WordList(self._read(VOCABULARY_FILE))
         if len(vocabulary) != len(self.table.mapping):
             raise self._damaged(VOCABULARY_FILE)
         return vocabulary
@@ -104,10 +105,10 @@ class NativeEmbedder(Embedder):
     def _tokenizer(self) -> WordTokenizer:
         return WordTokenizer(self.vocabulary)
 
-    def _read(self, name: str) -> str:
+    def _read(self, name: str) -> bytes:
         try:
-            return (self._folder / name).read_bytes().decode()
-        except (OSError, ValueError) as error:
+            return (self._folder / name).read_bytes()
+        except OSError as error:
             raise self._damaged(name) from error
 
     def _damaged(self, name: str) -> OptionError:

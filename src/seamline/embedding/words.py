@@ -5,14 +5,15 @@ rules without it, and does the work once for each distinct word. Tests keep the 
 """
 
 import re
-from bisect import bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from struct import pack
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from seamline.embedding.wordlist import WordList
 
 UNKNOWN = "[UNK]"
 LONGEST_WORD = 40
@@ -68,18 +69,15 @@ class _Memo(dict[bytes, bytes]):
 
 
 class WordTokenizer:
-    """A token's id is its place in `vocabulary`, which is sorted so that it needs no index."""
+    """A token's id is its place in `vocabulary`."""
 
-    def __init__(self, vocabulary: Sequence[str]) -> None:
+    def __init__(self, vocabulary: WordList) -> None:
         self._vocabulary = vocabulary
         self._packed_run = _Memo(self._pack_run).__getitem__
 
     def ids(self, text: str) -> Ids:
         """The tokens of `text` in order, unknown words left out."""
-        return self.ids_of_runs(runs(text))
-
-    def ids_of_runs(self, some_runs: Iterable[bytes]) -> Ids:
-        return np.frombuffer(b"".join(map(self._packed_run, some_runs)), np.int32)
+        return np.frombuffer(b"".join(map(self._packed_run, runs(text))), np.int32)
 
     def _pack_run(self, run: bytes) -> bytes:
         ids = [piece for word in words_of(run) for piece in self._pieces(word)]
@@ -89,20 +87,20 @@ class WordTokenizer:
         """WordPiece: take the longest known start, again and again."""
         if len(word) > LONGEST_WORD:
             return []
-        vocabulary = self._vocabulary
         pieces = []
         while word:
             start = word
             while True:
-                place = bisect_right(vocabulary, start) - 1
-                token = vocabulary[place]
+                place, token = self._vocabulary.at_or_before(start)
+                if place < 0:
+                    return []
                 if start.startswith(token):
                     break
                 # Every known start of the word is also a start of its neighbour in the order.
                 shared = 0
                 while shared < len(start) and token[shared] == start[shared]:
                     shared += 1
-                if not shared or place < 0:
+                if not shared:
                     return []
                 start = start[:shared]
             pieces.append(place)

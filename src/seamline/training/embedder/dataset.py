@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from seamline.embedding.native import stem_of
+from seamline.embedding.wordlist import WordList, listing
 from seamline.embedding.words import Ids, WordTokenizer
 from seamline.training.embedder.corpus import read_project
 
@@ -31,7 +32,7 @@ class Tokenized:
 
 
 def tokenize(project: Path, tokens: list[str]) -> Tokenized:
-    ids = WordTokenizer(tokens).ids
+    ids = WordTokenizer(WordList(listing(tokens))).ids
     documents = list(read_project(project))
     sections = [section for document in documents for section in document.sections]
     parts = [ids(text) for s in sections for text in (s.summary, f"{s.detail} {s.body}")]

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors.numpy import save
 
 from seamline.embedding.native import FORMAT, SETTINGS_KEY, VOCABULARY_FILE
+from seamline.embedding.wordlist import listing
 from seamline.embedding.words import tokenizer_json
 from seamline.training.embedder.model import Student
 from seamline.training.embedder.settings import Settings
@@ -26,7 +27,7 @@ def export(student: Student, tokens: list[str], settings: Settings, folder: Path
     }
     files = {
         "model.safetensors": save(tensors),
-        VOCABULARY_FILE: "".join(f"{token}\n" for token in tokens).encode(),
+        VOCABULARY_FILE: listing(tokens),
         "tokenizer.json": json.dumps(
             tokenizer_json(tokens), ensure_ascii=False, separators=(",", ":")
         ).encode(),
