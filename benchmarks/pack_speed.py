@@ -33,6 +33,8 @@ def timed(command):
     with tempfile.TemporaryDirectory() as scratch:
         # Neither may lean on a cache from the run before.
         settings = {**os.environ, "TMPDIR": scratch, "SEAMLINE_HOME": scratch}
+        # An installed package has its bytecode, which an editable one gains in the first run.
+        settings.pop("PYTHONDONTWRITEBYTECODE", None)
         before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
         with Path(scratch, "output").open("wb") as output:
             subprocess.run(

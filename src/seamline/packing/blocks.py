@@ -1,5 +1,6 @@
 """Blocks: chunks in their frames, with their true cost. And packs, made of blocks."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,17 +13,19 @@ from seamline.tokens import Tokenizer, TokenizerSpec, load_tokenizer
 
 # Their counts provably add up over texts that are cut at the start of lines that are not blank.
 _ADDITIVE = ("cl100k_base", "chars", "bytes")
+_FILLED_LINE = re.compile(r"\n[ \t]*+[!-~]")
 _SMALLEST = Chunk("", "a", "c", "a", 0, 1, 1, 1, 1, "misc", (), (), "")
 
 
 @dataclass(frozen=True, slots=True)
 class Block:
-    """`cost` is what it adds to a pack. `whole` says that the chunk is all of its file."""
+    """`alone` is the count of a pack of only this block, and `cost` what it adds to a pack."""
 
     chunk: Chunk
     text: str
+    alone: int
     cost: int
-    whole: bool
+    whole: bool  # the chunk is all of its file
 
 
 @dataclass(frozen=True)
@@ -46,25 +49,32 @@ class Binder:
         return self.size - self.counter.count(self.frame.pack(()))
 
     def check_size(self) -> None:
-        if (spare := self.room - self.block(_SMALLEST).cost) < 0:
+        least = self.frame.pack([self.frame.block(_SMALLEST)])
+        # Where workers do the counting, loading the vocabulary here would only delay them.
+        if self.tokenizer in _ADDITIVE and len(least) <= self.size:
+            return
+        if (needed := self.counter.count(least)) > self.size:
             raise OptionError(
-                f"size {self.size} is too small for a pack's frame; "
-                f"choose a size well over {self.size - spare}"
+                f"size {self.size} is too small for a pack's frame; choose one well over {needed}"
             )
 
-    def cost(self, text: str) -> int:
-        """What a block adds to a pack. It is exact for a pack that holds nothing else."""
-        return self.counter.count(self.frame.pack([text])) - self.size + self.room
-
     def block(self, chunk: Chunk, whole: bool = False) -> Block:
-        text = self.frame.block(chunk)
-        return Block(chunk, text, self.cost(text), whole)
+        """The chunk's `tokens` must be true: where counts add up, only its ends are recounted."""
+        text, count = self.frame.block(chunk), self.counter.count
+        start, end = _inner_lines(chunk.text)
+        # The text is not there as it is if the frame has numbered or escaped it.
+        if start < end and self.tokenizer in _ADDITIVE and (at := text.find(f"\n{chunk.text}") + 1):
+            inner = chunk.tokens - count(chunk.context + chunk.text[:start] + chunk.text[end:])
+            alone = inner + count(self.frame.pack([text[: at + start], text[at + end :]]))
+        else:
+            alone = count(self.frame.pack([text]))
+        return Block(chunk, text, alone, alone - self.size + self.room, whole)
 
     def bind(self, blocks: Sequence[Block], notes: str = "") -> Pack:
         """One pack of all the blocks, with its true count, whatever that is."""
         text = self.frame.pack([*(block.text for block in blocks), notes])
-        if self.tokenizer in _ADDITIVE and not notes:
-            tokens = self.size - self.room + sum(block.cost for block in blocks)
+        if self.tokenizer in _ADDITIVE and blocks and not notes:
+            tokens = _sum(blocks)
         else:
             tokens = self.counter.count(text)
         return Pack(text, tokens, tuple(block.chunk for block in blocks))
@@ -75,12 +85,12 @@ class Binder:
         used = 0
         for block in blocks:
             while waiting and not (
-                block.whole and waiting[0].whole and used + block.cost <= self.room
+                block.whole and waiting[0].whole and used + block.cost <= self.size
             ):
                 yield self._take(waiting)
-                used = sum(left.cost for left in waiting)
+                used = _sum(waiting)
+            used += block.cost if waiting else block.alone
             waiting.append(block)
-            used += block.cost
         yield from self.bind_all(waiting)
 
     def bind_all(self, blocks: Iterable[Block]) -> Iterator[Pack]:
@@ -95,3 +105,16 @@ class Binder:
             count = max(1, min(count - 1, count * self.size // pack.tokens))
         del waiting[:count]
         return pack
+
+
+def _sum(blocks: Sequence[Block]) -> int:
+    return blocks[0].alone + sum(block.cost for block in blocks[1:]) if blocks else 0
+
+
+def _inner_lines(text: str) -> tuple[int, int]:
+    """The starts of the second and the last line that are not blank."""
+    second = _FILLED_LINE.search(text)
+    last = text.rfind("\n", 0, len(text.rstrip()))
+    if second and last >= 0 and _FILLED_LINE.match(text, last):
+        return second.start() + 1, last + 1
+    return 0, 0

@@ -12,6 +12,7 @@ Links = Sequence[Mapping[int, int]]
 _GOOD_ENOUGH = 0.9
 _PASSES = 4
 _BINS_TRIED, _SWAPS_TRIED = 4, 24
+_HUB = 200  # an item with more links is not swapped out, for the same reason
 
 
 @dataclass
@@ -158,6 +159,8 @@ class _Bins:
                 return True
             for _, other in zip(range(_SWAPS_TRIED), self.held[target], strict=False):
                 if not -self._spare[home] <= cost - self._costs[other] <= self._spare[target]:
+                    continue
+                if len(self._links[other]) > _HUB:
                     continue
                 theirs = self._pull(other)
                 if gain + theirs[home] - theirs[target] > 2 * self._links[item].get(other, 0):

@@ -26,6 +26,8 @@ def escape_name(name: str) -> str:
 
 
 def escape_tags(text: str) -> str:
+    if "code_c" not in text.lower():  # far quicker than the pattern
+        return text
     return _TAG_START.sub(lambda found: _ENTITIES[found[0]], text)
 
 

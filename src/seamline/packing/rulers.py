@@ -23,10 +23,10 @@ def shown_ruler(text: str, frame: Frame, counter: Tokenizer) -> Ruler:
     for place, added in merge(prefixes, frame.escapes(text)):
         places.append(place)
         shifts.append(shifts[-1] + added)
-    return _Shifted(text, ruler, places, shifts)
+    return ShiftedRuler(text, ruler, places, shifts)
 
 
-class _Shifted(Ruler):
+class ShiftedRuler(Ruler):
     """`shifts[n]` characters were put in at the first `n` of `places`."""
 
     def __init__(self, text: str, shown: Ruler, places: "array[int]", shifts: "array[int]") -> None:

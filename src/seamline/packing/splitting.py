@@ -9,13 +9,15 @@ from seamline.chunking.selection import CategoryFilter
 from seamline.chunking.strategies import Job, find_strategy
 from seamline.errors import InputError, OptionError
 from seamline.packing.blocks import Binder, Block
-from seamline.packing.rulers import shown_ruler
+from seamline.packing.rulers import ShiftedRuler, shown_ruler
 from seamline.packing.settings import Settings
 from seamline.packing.windows import windows
 from seamline.records import Chunk, Source
 from seamline.sources import OnNotice
 from seamline.structure.base import Structure
 from seamline.structure.engines import Engine
+
+_CHARACTERS_A_TOKEN = 4
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,20 @@ class Splitter:
         if not text or text.isspace():
             return []
         source = replace(source, path=id_path) if self.relative else source
-        ruler = shown_ruler(text, binder.frame, binder.counter)
+        runs = self._windows(text)
+        # A short file is just counted, which takes less than half the time of making a ruler.
+        is_short = len(text) <= _CHARACTERS_A_TOKEN * binder.room
+        ruler = None if is_short else shown_ruler(text, binder.frame, binder.counter)
+        if len(runs) <= 1 and (not ruler or ruler.fits(0, len(text), binder.room)):
+            whole = Piece(0, len(text), 0, FREE, None)
+            pieces = lay_out(text, whole, structure.units if structure else ())
+            span = Span(0, len(text), binder.counter.count(text), "", pieces)
+            block = binder.block(label(source, [span], id_path, "", frozenset())[0], whole=True)
+            if block.cost <= binder.room:
+                return [block]
         job = Job(
             source=source,
-            ruler=ruler,
+            ruler=ruler or shown_ruler(text, binder.frame, binder.counter),
             size=binder.room,
             overlap=0,
             engine=Engine(),
@@ -54,14 +66,6 @@ class Splitter:
         )
         if structure is not None:
             job.structure = structure
-        runs = self._windows(text)
-        if len(runs) <= 1 and ruler.fits(0, len(text), binder.room):
-            whole = Piece(0, len(text), 0, FREE, None)
-            pieces = lay_out(job.text, whole, structure.units if structure else ())
-            span = Span(0, len(text), ruler.size(0, len(text)), "", pieces)
-            block = binder.block(self._chunks(job, [span], id_path)[0], whole=True)
-            if block.cost <= binder.room:
-                return [block]
         return self._parts(job, id_path, runs, reserve)
 
     def _windows(self, text: str) -> list[list[Piece]]:
@@ -85,7 +89,7 @@ class Splitter:
                 spans = fitter.fit()
             except OptionError:  # not even one character fits
                 break
-            blocks = [binder.block(chunk) for chunk in self._chunks(job, spans, id_path)]
+            blocks = self._blocks(job, spans, id_path)
             # A fence may have had to grow, and tokens may merge or part at a body's ends.
             excess = max(block.cost for block in blocks) - binder.room
             if excess <= 0:
@@ -96,9 +100,8 @@ class Splitter:
             "choose a larger size"
         )
 
-    def _chunks(self, job: Job, spans: list[Span], id_path: str) -> list[Chunk]:
-        text, frame = job.source.text, self.binder.frame
-        if frame.line_numbers or any(frame.escapes(text)):  # the ruler measured more than the text
+    def _blocks(self, job: Job, spans: list[Span], id_path: str) -> list[Block]:
+        if isinstance(job.ruler, ShiftedRuler):  # it measured their numbers and escapes too
             for span in spans:
-                span.tokens = job.ruler.count(text[span.start : span.end])
-        return label(job.source, spans, id_path, "", frozenset())
+                span.tokens = job.ruler.count(job.source.text[span.start : span.end])
+        return list(map(self.binder.block, label(job.source, spans, id_path, "", frozenset())))

@@ -1,12 +1,12 @@
 """Findings: read from a model's answer, checked against the pack, and merged."""
 
-import html
 import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from seamline.packing.frames import escape_name
 from seamline.records import Chunk
 from seamline.scanning.rules import rule_id
 
@@ -75,8 +75,8 @@ def read_verdict(answer: str, finding: Finding) -> Finding:
 
 def place(finding: Finding, chunks: Sequence[Chunk]) -> Finding | None:
     """The finding with its chunk, or None unless the chunks hold every one of its lines."""
-    names = (finding.path, html.unescape(finding.path), finding.path.removeprefix("./"))
-    path = next((name for name in names if any(chunk.path == name for chunk in chunks)), None)
+    paths = {name: c.path for c in chunks for name in (c.path, escape_name(c.path))}
+    path = paths.get(finding.path) or paths.get(finding.path.removeprefix("./"))
     first, line = None, finding.start_line
     for chunk in sorted((c for c in chunks if c.path == path), key=lambda chunk: chunk.start):
         if chunk.start_line <= line <= chunk.end_line:

@@ -9,6 +9,7 @@ from seamline.records import Chunk, Pack
 from seamline.scanning.asking import Asker, CutOff
 from seamline.scanning.findings import Finding, place, read_findings
 from seamline.scanning.prompts import SCAN_SCHEMA, Message, scan_messages
+from seamline.tokens import Tokenizer
 
 # Below this, it is not the code that makes a prompt or an answer too long.
 _LEAST_TO_SPLIT = 256
@@ -68,12 +69,12 @@ class Reviewer:
         if len(chunks) == 1:
             if pack.tokens < _LEAST_TO_SPLIT or len(chunks[0].text.strip()) < 2:
                 return []
-            chunks = _cut_in_two(chunks[0])
+            chunks = _cut_in_two(chunks[0], self.binder.counter)
         halves = (chunks[: len(chunks) // 2], chunks[len(chunks) // 2 :])
         return [self.binder.bind([self.binder.block(c) for c in half]) for half in halves if half]
 
 
-def _cut_in_two(chunk: Chunk) -> list[Chunk]:
+def _cut_in_two(chunk: Chunk, counter: Tokenizer) -> list[Chunk]:
     """At a blank line near the middle, else at a line end, else inside a line."""
     text = with_newlines(chunk.text)
     low, middle, high = len(text) // 4, len(text) // 2, 3 * len(text) // 4
@@ -92,6 +93,7 @@ def _cut_in_two(chunk: Chunk) -> list[Chunk]:
             end=chunk.start + end,
             start_line=chunk.start_line + lines.line_at(start) - 1,
             end_line=chunk.start_line + lines.line_at(end - 1) - 1,
+            tokens=counter.count(chunk.text[start:end]),
             context="",
         )
         for start, end in ((0, cut), (cut, len(text)))

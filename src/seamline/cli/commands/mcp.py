@@ -6,6 +6,7 @@ import click
 
 from seamline.cli import options
 from seamline.cli.progress import Progress
+from seamline.cli.settings import WALK, with_settings
 from seamline.extras import require
 
 
@@ -21,5 +22,5 @@ def command(folders: tuple[str, ...], verbose: bool, **flags: Any) -> None:
     require("mcp", "seamline mcp", "mcp")
     from seamline.integrations.mcp import make_server
 
-    walk_options = options.take_walk_options(flags)
+    walk_options = options.take_walk_options(with_settings(flags, folders, WALK))
     make_server(folders or ["."], walk_options, Progress(verbose).notice).run()

@@ -9,6 +9,7 @@ import click
 from seamline.cli import options
 from seamline.cli.progress import Progress, counted
 from seamline.cli.rendering import fields
+from seamline.cli.settings import WALK, with_settings
 from seamline.cli.terminal import harmless, json_line
 from seamline.records import Pack
 from seamline.sources import walk
@@ -71,6 +72,7 @@ def command(
     from seamline.packing.packer import Packer
     from seamline.packing.settings import make_settings
 
+    flags = with_settings(flags, paths, WALK)
     with Progress(verbose) as progress:
         walk_options = options.take_walk_options(flags)
         settings = make_settings(progress.notice, **options.given(flags))

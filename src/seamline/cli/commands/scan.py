@@ -8,6 +8,7 @@ import click
 from seamline.cli import options
 from seamline.cli.commands.pack import packing_options
 from seamline.cli.progress import Progress, counted
+from seamline.cli.settings import LLM, WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
 from seamline.errors import OptionError
 from seamline.sources import from_bytes
@@ -54,8 +55,6 @@ _PROMPT: dict[str, Any] = {
 @options.verbose_option
 def command(
     path: str,
-    endpoint: str | None,
-    llm_model: str | None,
     output: str | None,
     dry_run: bool,
     concurrency: int,
@@ -70,6 +69,8 @@ def command(
     from seamline.scanning import sarif
     from seamline.scanning.scan import Scan, ScanOptions
 
+    flags = with_settings(flags, [path], WALK, LLM)
+    endpoint, llm_model = flags.pop("endpoint"), flags.pop("llm_model")
     if not (dry_run or (endpoint and llm_model)):
         raise OptionError(
             "a scan needs --endpoint URL and --llm-model NAME; --dry-run needs neither"
