@@ -101,7 +101,9 @@ class Comparer:
         cutters = tuple(setting.cutter for setting in grid)
         job = Measurer(cutters, self.embedder, self.tokenizer, strips_comments, asked_for)
         # Other models are too large to load in every worker, and use all cores themselves.
-        jobs = self.jobs or (None if isinstance(self.embedder, NativeEmbedder) else 1)
+        jobs = (
+            1 if self.jobs is None and not isinstance(self.embedder, NativeEmbedder) else self.jobs
+        )
         tallies = [_Tally(Shortlist(len(questions), self.budget)) for _ in grid]
         texts: dict[str, str] = {}
         files = functions = tokens = 0

@@ -35,7 +35,8 @@ def documented_functions(source: Source, id_path: str, on_notice: OnNotice) -> l
         return []
     lines, questions = split_lines(stripped), []
     for unit, _ in descend(syntax.parse(source, on_notice).units):
-        if unit.category != "function" or unit.end_line - unit.start_line > _LONGEST_FUNCTION:
+        length = unit.end_line - unit.start_line + 1
+        if unit.category != "function" or not FEWEST_LINES <= length <= _LONGEST_FUNCTION:
             continue
         words = _description(lead_comment(source.text, unit))
         if len(_WORD.findall(" ".join(words))) < FEWEST_WORDS:

@@ -78,7 +78,7 @@ def json_records(text: str, file: Path) -> Iterator[Any]:
 def below_root(written: str, root: Path, known: Collection[str]) -> str | None:
     """The known path that is meant. It may be written from a folder above `root`."""
     parts = PurePosixPath(written.strip().replace("\\", "/")).parts
-    above = PurePosixPath(root.resolve().as_posix()).parts
+    above = (root.parent if root.is_file() else root).resolve().parts
     for skipped in range(min(len(parts), len(above) + 1)):
         rest = "/".join(parts[skipped:])
         if parts[:skipped] == above[len(above) - skipped :] and rest in known:
