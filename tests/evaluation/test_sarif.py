@@ -61,6 +61,11 @@ def test_one_finding_answers_one_expected_result(log):
     assert (scores.tp, scores.fp, scores.fn, scores.skipped_lines) == (1, 0, 1, None)
 
 
+def test_a_measure_that_is_no_number_is_refused(log):
+    measures = {"packs": 1, "lines": 1, "skipped_lines": float("nan"), "mean_pack_seconds": 1}
+    assert main(["eval", "sarif", log(properties={"seamline": measures}), log()]) == 1
+
+
 def test_other_tools_forms(log):
     indexed = {
         "ruleId": "xss",

@@ -12,7 +12,7 @@ from seamline.errors import InputError, OptionError
 from seamline.scanning.rules import rule_id
 
 LARGEST_LOG = 256 * 2**20
-_WHOLE_FILE = 1 << 40
+_BEYOND_ANY = 1 << 40
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,10 +111,10 @@ def read_log(path: str) -> Log:
             if "seamline" in (run.get("properties") or ())
         ]
         names = ("packs", "lines", "skipped_lines", "mean_pack_seconds")
-        return Log(results, [{name: float(run[name] or 0) for name in names} for run in own])
+        return Log(results, [{name: _measure(run[name]) for name in names} for run in own])
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
         raise InputError(
-            f"{path} is not SARIF 2.1.0; it needs runs, whose results have files and line numbers"
+            f"{path} is not SARIF 2.1.0; check its runs, their results' locations, and its numbers"
         ) from None
 
 
@@ -126,10 +126,16 @@ def _result(run: dict[str, Any], result: dict[str, Any]) -> Result:
             uri = artifact.get("uri") or run["artifacts"][artifact["index"]]["location"]["uri"]
             region = physical.get("region") or {}
             start = int(region.get("startLine") or 0)
-            end = int(region.get("endLine") or start or _WHOLE_FILE)
+            end = int(region.get("endLine") or start or _BEYOND_ANY)
             places.append(Place(_path(uri), start, end))
     kind = (result.get("properties") or {}).get("type") or result.get("ruleId") or ""
     return Result(rule_id(kind), tuple(places))
+
+
+def _measure(value: Any) -> float:
+    if not 0 <= (number := float(value or 0)) < _BEYOND_ANY:  # as NaN is not
+        raise ValueError
+    return number
 
 
 def _path(uri: str) -> str:

@@ -71,7 +71,7 @@ def make_server(folders: Sequence[str], options: WalkOptions, on_notice: OnNotic
         "seamline", instructions=_ABOUT, version=version("seamline"), log_level="WARNING"
     )
     reads_only = ToolAnnotations(read_only_hint=True, open_world_hint=False)
-    for tool in map(_explained, (tools.search, tools.outline, tools.read_unit)):
+    for tool in (_explained(tools.search), _explained(tools.outline), _explained(tools.read_unit)):
         server.add_tool(tool, annotations=reads_only)
     return server
 
