@@ -1,6 +1,6 @@
 """Boundary F1 and speed of the `semantic` strategy, against chonkie's with the same embedder.
 
-    python benchmarks/semantic.py SHARED/queries/prose
+    python benchmarks/semantic.py SHARED/queries/prose [--speed]
     python benchmarks/semantic.py --tuning FOLDER
 
 The defaults were chosen on the second, whose documents `semantic_texts.py` names.
@@ -24,11 +24,8 @@ COUNTS = {"short": 200, "medium": 100, "long": 40}
 # Its defaults first. It is given the best of all these for each shape, in hindsight.
 CHONKIE_SETTINGS = [
     {},
-    *(
-        {"threshold": threshold, "similarity_window": window}
-        for threshold in (0.1, 0.2, 0.3, 0.5)
-        for window in (3, 5)
-    ),
+    *({"threshold": threshold} for threshold in (0.1, 0.2, 0.35)),
+    {"threshold": 0.2, "similarity_window": 5},
 ]
 
 
@@ -48,8 +45,8 @@ def run_chonkie(documents, settings, size=SIZE):
     return json.loads(answer.stdout)
 
 
-def run_seamline(documents, settings=None, embedder=None):
-    chunker = Chunker(strategy="semantic", size=SIZE, semantic=settings, embedder=embedder)
+def run_seamline(documents, settings=None, embedder=None, size=SIZE):
+    chunker = Chunker(strategy="semantic", size=size, semantic=settings, embedder=embedder)
     chunker.chunk("A sentence to warm up with. " * 30)
     started = time.process_time()
     chunks = [chunker.chunk(text, language="text") for text in documents]
@@ -71,10 +68,19 @@ def show(name, row):
     print(f"{name:<26}", *(f"{value:>8.3f}" for value in row), flush=True)
 
 
+def compare_speed(name, documents, size):
+    """Each side starts with a model that has seen none of the text."""
+    megabytes = sum(len(text.encode()) for text in documents) / 1e6
+    ours = megabytes / run_seamline(documents, size=size)["seconds"]
+    theirs = megabytes / run_chonkie(documents, [{}], size)[0]["seconds"]
+    print(f"{name}: {ours:.2f} MB per CPU-second against {theirs:.2f}, {ours / theirs:.1f}×")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tuning", action="store_true", help="sweep the threshold; no peer")
+    parser.add_argument("--speed", action="store_true", help="measure speed and not F1")
     parser.add_argument("--embedder", help="for --tuning")
     arguments = parser.parse_args()
     read = texts.tuning_documents if arguments.tuning else texts.reported_documents
@@ -83,6 +89,11 @@ def main():
     sets["uniform"] = texts.uniform_texts(collections, 200)
     documents = [joined.text for found in sets.values() for joined in found]
 
+    if arguments.speed:
+        corpora = [file.read_text("utf-8") for file in sorted(arguments.folder.glob("*.md"))]
+        compare_speed("joined texts", documents, SIZE)
+        compare_speed("whole corpora at size 512", corpora, 512)
+        return
     print(" " * 26, *(f"{name:>8}" for name in (*COUNTS, "all", "uniform")))
     if arguments.tuning:
         for threshold in (0.45, 0.5, 0.55, 0.6, 0.65):
@@ -96,10 +107,6 @@ def main():
     rows = [scores(sets, answer) for answer in theirs]
     show("chonkie, defaults", rows[0])
     show("chonkie, best for each", [max(row[i] for row in rows) for i in range(4)])
-    megabytes = sum(len(text.encode()) for text in documents) / 1e6
-    speeds = megabytes / ours["seconds"], megabytes / theirs[0]["seconds"]
-    print("MB per CPU-second: {:.2f} against {:.2f}".format(*speeds), end=", ")
-    print(f"{speeds[0] / speeds[1]:.1f}×")
 
 
 if __name__ == "__main__":

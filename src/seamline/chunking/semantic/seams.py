@@ -19,7 +19,7 @@ _LONGEST_EMBEDDED = 2000
 
 
 def topic_seams(job: Job, embedder: Embedder, settings: SemanticSettings) -> Seams:
-    """A chunk ends with each topic. One that is too long opens at paragraphs, dips, sentences."""
+    """A chunk ends with each topic. One that is too long opens at lesser dips and paragraphs."""
     text, plain, fault = job.text, by_prose(job), job.fault()
     runs: list[list[Piece]] = []
     paragraphs: list[int] = []
@@ -44,7 +44,8 @@ def topic_seams(job: Job, embedder: Embedder, settings: SemanticSettings) -> Sea
         sentences += inner
 
     least = settings.min_sentences_per_chunk
-    own = (_among(paragraphs), _among(dips), _every(sentences, least), _among(sentences))
+    best = sorted({*paragraphs}.intersection(dips))
+    own = (*map(_among, (best, paragraphs, dips)), _every(sentences, least), _among(sentences))
     rest = plain.ladder if job.is_document else ladders.for_lines(text)
     return Seams(text, runs, [*own, *rest], plain.overlap_steps, fault, plain.least)
 

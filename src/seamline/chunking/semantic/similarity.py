@@ -37,10 +37,15 @@ class Similarities:
         second = self._weights[other_end] - self._weights[other]
         squares = self._squares
         own = squares[end] - squares[start] + squares[other_end] - squares[other]
-        inner = self._sum(start, end, start, end) + self._sum(other, other_end, other, other_end)
+        sums, diagonal = self._sums, self._sums.diagonal()
+        inner = diagonal[start] + diagonal[end] + diagonal[other] + diagonal[other_end]
+        inner -= 2 * (sums[start, end] + sums[other, other_end])
         pairs = first**2 + second**2 - own
         within = np.where(pairs > 1e-3, (inner - own) / np.maximum(pairs, 1e-3), 0.5)
-        across = self._sum(start, end, other, other_end) / np.maximum(first * second, 1e-9)
+        across = (
+            sums[end, other_end] - sums[start, other_end] - sums[end, other] + sums[start, other]
+        )
+        across /= np.maximum(first * second, 1e-9)
         doubt = _DOUBT / np.maximum(np.minimum(first, second), 1e-9)
         return np.asarray(np.maximum(across + doubt, 0) / (np.maximum(within, 0) + doubt))
 
@@ -50,11 +55,7 @@ class Similarities:
         Each run is padded with that many sentences that share nothing, which tells against short
         ones.
         """
-        sums = self._sums[np.ix_(places, places)]
+        sums = self._sums.take(places, axis=0).take(places, axis=1)
         own, squares = sums.diagonal(), self._squares[places]
         shared = own[:, None] + own - 2 * sums
         return np.asarray(shared / (np.abs(squares - squares[:, None]) + padding + 1e-6))
-
-    def _sum(self, start: Places, end: Places, other: Places, other_end: Places) -> Any:
-        sums = self._sums
-        return sums[end, other_end] - sums[start, other_end] - sums[end, other] + sums[start, other]

@@ -69,10 +69,10 @@ def _in_block(
     low = valleys(
         curve, settings.filter_window, settings.filter_polyorder, settings.filter_tolerance
     )
-    inside = (places >= least) & (places <= count - least)
-    dips = places[low & inside & (curve <= np.quantile(curve, _SHARE_OF_DIPS))]
+    eligible = (low | opens_paragraph[1:-1]) & (places >= least) & (places <= count - least)
+    dips = places[eligible & (curve <= np.sort(curve)[int(len(curve) * _SHARE_OF_DIPS)])]
 
-    candidates = np.concatenate(([0], places[(low | opens_paragraph[1:-1]) & inside], [count]))
+    candidates = np.concatenate(([0], places[eligible], [count]))
     shares = np.where(opens_paragraph[candidates], _COST_SHARE_AT_PARAGRAPHS, 1)
     strictness = 1 - settings.threshold
     gains = block.coherence(candidates, _PADDING * strictness)

@@ -20,9 +20,10 @@ def valleys(curve: Scores, window: int, order: int, tolerance: float) -> NDArray
     """Where the curve bends upwards and is level, or turns from falling to rising."""
     if len(curve) < window:
         return np.ones(len(curve), bool)
-    mirrored = np.pad(curve, window // 2, mode="reflect")
+    reach = window // 2
+    mirrored = np.concatenate((curve[reach:0:-1], curve, curve[-2 : -reach - 2 : -1]))
     slope, curvature = (np.correlate(mirrored, one) for one in derivative_weights(window, order))
     # A sharp dip has a steep slope on both sides, and may have no level point.
-    around = np.pad(curve, 1, constant_values=np.inf)
+    around = np.concatenate(([np.inf], curve, [np.inf]))
     lowest = (curve < around[:-2]) & (curve <= around[2:])
     return np.asarray((curvature > 0) & ((np.abs(slope) < tolerance) | lowest))

@@ -4,6 +4,7 @@
 const ROW_LINES = 120;
 const ROW_CHARACTERS = 12000;
 const DEEPEST_HANG = 20;
+const PROSE = ["text", "markdown", "rst"];
 // Up to this many lines, every row is filled soon after opening, so the browser can search it.
 const FILLED_LINES = 30000;
 
@@ -157,7 +158,7 @@ class SourceView {
     while (end > start && "\r\n".includes(this.text[end - 1])) end--;
     // A wrapped line goes on below its own text, not at the margin.
     const indent = /^ */.exec(this.text.slice(start, Math.min(end, start + DEEPEST_HANG)))[0].length;
-    if (indent && end - start > 40) line.style.setProperty("--hang", indent + 2);
+    if ((indent || !PROSE.includes(this.file.language)) && end - start > 40) line.style.setProperty("--hang", indent + 2);
     for (let run = lastAtMost(this.runStarts, start); start < end; run++) {
       const stop = Math.min(this.runStarts[run + 1] ?? end, end);
       const [style, part] = [this.file.styles[run] ?? " ", this.text.slice(start, stop)];
