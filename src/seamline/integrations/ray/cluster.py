@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import secrets
 import socket
 from collections.abc import Iterator
 from typing import Any
@@ -12,8 +13,6 @@ from seamline.chunking.workers import job_count
 from seamline.errors import InputError, OptionError
 
 LOCAL = "local"
-# Ray reads the second as it is imported. It keeps every process on loopback, on Linux too.
-ON_LOOPBACK = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 
 _CONNECT_SECONDS = 10
 
@@ -22,7 +21,7 @@ _CONNECT_SECONDS = 10
 def joined(address: str, jobs: int | None) -> Iterator[None]:
     """`address` is "local", "auto" or HOST:PORT. `jobs` are the cores of a local cluster."""
     if address == LOCAL:
-        os.environ.update(ON_LOOPBACK)
+        os.environ.update(local_environment())
     elif address != "auto":
         _check_reachable(address)
     import ray
@@ -34,7 +33,7 @@ def joined(address: str, jobs: int | None) -> Iterator[None]:
     try:
         with without_api_server():
             ray.init(address, **options)
-    except (OSError, RuntimeError, ValueError) as error:
+    except Exception as error:  # Ray raises even the bare base class
         cause = " ".join(str(error).split())[:300].rstrip(".")
         raise InputError(f"cannot use Ray at {address} ({cause}): check the cluster") from None
     context = ray.data.DataContext.get_current()
@@ -45,6 +44,16 @@ def joined(address: str, jobs: int | None) -> Iterator[None]:
         yield
     finally:
         ray.shutdown()
+
+
+def local_environment() -> dict[str, str]:
+    """For a cluster that only this process uses. Ray reads it as it is imported."""
+    return {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # loopback only, on Linux too
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # or Ray would leave one in the user's home
+    }
 
 
 def without_api_server() -> Any:

@@ -86,7 +86,8 @@ def _run_wave(job: bytes, wave: list[tuple[int, Task]]) -> Iterator[tuple[int, O
     from ray.exceptions import RayError
 
     items = [{"number": n, "task": pickle.dumps(task)} for n, (_, task) in enumerate(wave)]
-    outcomes = ray.data.from_items(items, override_num_blocks=len(items)).map_batches(
+    tasks: Any = ray.data.from_items(items, override_num_blocks=len(items))
+    outcomes = tasks.map_batches(
         _run_block, fn_args=(job,), batch_size=None, batch_format="pyarrow", max_retries=_RETRIES
     )
     missing = dict(enumerate(wave))
@@ -126,8 +127,8 @@ def _run_task(job: bytes, task: Task) -> Outcome:
 @lru_cache(maxsize=1)
 def _loaded(packed: bytes) -> Job:
     """One job object serves all of a worker's tasks, so its models load once."""
-    job: Job
-    job, folder, _ = pickle.loads(packed)
+    loaded: tuple[Job, str, bytes] = pickle.loads(packed)
+    job, folder, _ = loaded
     with contextlib.suppress(OSError):  # a node without that folder can still use full paths
         os.chdir(folder)
     return job

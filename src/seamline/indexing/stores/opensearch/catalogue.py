@@ -23,7 +23,7 @@ class Catalogue:
     def set_up(self) -> None:
         if self._read() is not None:
             return
-        empty = {"format": FORMAT, "last": 0, "live": None, "generations": [], "dropped": []}
+        empty: Json = {"format": FORMAT, "last": 0, "live": None, "generations": [], "dropped": []}
         self._create_index(self.index, {"number_of_shards": 1}, {"mappings": {"enabled": False}})
         try:
             self._client.ask("PUT", f"{self.index}/_create/catalogue", empty)
@@ -54,6 +54,7 @@ class Catalogue:
         alias = self.index_of(generation)
         # Every write ends with a refresh. More of them would only make small segments.
         options = {"number_of_shards": self._client.shards or 1, "refresh_interval": "60s"}
+        options["max_regex_length"] = 20_000
         self._create_index(f"{alias}.data", options, {"mappings": MAPPINGS, "aliases": {alias: {}}})
         self._change(enter)
         return generation

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 import psycopg
-from psycopg.conninfo import conninfo_to_dict
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from seamline.errors import OptionError
 from seamline.indexing.stores.base import StaleSnapshotError, StoreError
@@ -41,7 +41,8 @@ class Connections:
         self.name = address.public + ("" if self.schema == "seamline" else f"?schema={self.schema}")
         login = f"{quote(address.user, safe='')}@" if address.user else ""
         try:
-            given = conninfo_to_dict(f"postgresql://{login}{address.hosts}/{address.path}", **given)
+            bare = f"postgresql://{login}{address.hosts}/{address.path}"
+            given = conninfo_to_dict(make_conninfo(bare, **given))
         except psycopg.Error as error:
             raise OptionError(f"{self.name}: {address.told(error)}: mend the URL") from None
         if address.password:
@@ -110,8 +111,8 @@ class Connections:
         except psycopg.OperationalError as error:
             if not self._may_be_plain or "does not support SSL" not in str(error):
                 raise
-        self._options["sslmode"] = "disable"
-        return psycopg.connect(**options | {"sslmode": "disable"})
+        self._options["sslmode"] = options["sslmode"] = "disable"
+        return psycopg.connect(**options)
 
     def _choose_tls(self) -> bool:
         """Verify unless told otherwise. Returns whether a server without TLS is acceptable."""

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby
 
 from seamline.errors import OptionError
 from seamline.sources.patterns import _STAR, Pattern, _segments, octets
 from seamline.sources.selection import _lines
+
+_LETTERS = frozenset(map(chr, range(1, 256)))
 
 
 def matchable(path: str) -> str:
@@ -42,16 +43,16 @@ def _expression(line: str) -> str:
 
 @lru_cache(maxsize=1024)
 def _atom(atom: str) -> str:
-    """The dialects differ in their classes and escapes, so list the characters that it takes."""
+    """The dialects differ in their classes and ranges, so list the characters that it takes."""
     if atom == _STAR:
         return atom
     matches = re.compile(atom, re.ASCII | re.DOTALL).fullmatch
-    ranges = []
-    for is_taken, run in groupby(map(chr, range(1, 256)), lambda letter: bool(matches(letter))):
-        if is_taken:
-            first, *rest = map(_escaped, run)
-            ranges.append(f"{first}-{rest[-1]}" if rest else first)
-    return f"[{''.join(ranges)}]" if ranges else "//"
+    taken = set(filter(matches, _LETTERS))
+    if not taken:
+        return "//"  # no path has that
+    is_most = 2 * len(taken) > len(_LETTERS)
+    listed = sorted(_LETTERS - taken if is_most else taken)
+    return f"[{'^' * is_most}{''.join(map(_escaped, listed))}]"
 
 
 def _escaped(letter: str) -> str:

@@ -1,0 +1,179 @@
+"""Load a collection into each server, then search it from several clients at once.
+
+python benchmarks/servers_load.py TREE... --queries DIR --store URL [--chunks 200000]
+
+Each store must be empty, and on this machine (scripts/servers.py), so that its CPU time can be
+read. Each tree is a project. Files are cut and embedded once, and only the store's work is timed.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import pickle
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from seamline.evaluation.retrieval import read_query_sets
+from seamline.indexing.index import Index
+from seamline.indexing.origins import Folder
+from seamline.indexing.preparing import Pending, Preparer
+from seamline.indexing.projects import Place, Project
+from seamline.indexing.settings import Settings
+from seamline.indexing.stores import open_store
+from seamline.indexing.stores.base import FileState
+from seamline.sources import WalkOptions
+
+BATCH_CHUNKS = 4096
+
+
+def unheard(notice):
+    pass
+
+
+def prepare(trees, settings, wanted, file):
+    """Pickles batches as an update would write them, and gives the CPU time that took."""
+    total, started = 0, time.process_time()
+    for tree in trees:
+        origin, batch, size = Folder(str(tree), WalkOptions(), ""), [], 0
+        preparer = Preparer(settings.cutter, tree.name, settings.embedder)
+        for listed in origin.listing(unheard) if total < wanted else ():
+            if source := origin.read(listed, unheard):
+                source = type(source)(listed.path, source.text, source.language)
+                batch.append(preparer(Pending(source, listed.path, FileState("", ""))).file)
+                size += len(batch[-1].bags)
+            if size >= BATCH_CHUNKS or total + size >= wanted:
+                pickle.dump((tree, batch), file)
+                total, batch, size = total + size, [], 0
+                if total >= wanted:
+                    break
+        if batch:
+            pickle.dump((tree, batch), file)
+            total += size
+    return time.process_time() - started
+
+
+def batches(cache):
+    with cache.open("rb") as file:
+        while file.peek(1):
+            yield pickle.load(file)
+
+
+def server_seconds(url):
+    """The CPU time of the server and its children, living and dead."""
+    kind = "postgres" if url.startswith("postgres") else "opensearch"
+    pid = Path(os.environ["SEAMLINE_TEST_SERVERS"], kind, "pid").read_text()
+    ticks = 0
+    for each in (pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+        if (stat := Path(f"/proc/{each}/stat")).exists():
+            ticks += sum(map(int, stat.read_text().rpartition(")")[2].split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def timed(url, work, *arguments):
+    before = time.monotonic(), time.process_time(), server_seconds(url)
+    work(*arguments)
+    return np.subtract((time.monotonic(), time.process_time(), server_seconds(url)), before)
+
+
+def load(url, settings, cache):
+    seconds, counts = np.zeros(3), np.zeros(3, int)
+    with closing(open_store(url)) as store, store.lock(None, 0):
+        generation = store.create(settings.document, settings.embedder.embed(["a"]).shape[1])
+        store.activate(generation)
+        for tree, files in batches(cache):
+            project = Project(tree.name, Place.of(tree), None, WalkOptions())
+            store.put_project(generation, tree.name, project.record("", complete=True))
+            seconds += timed(url, store.write, generation, tree.name, files)
+            counts += (
+                len(files),
+                sum(len(f.regions) for f in files),
+                sum(len(f.bags) for f in files),
+            )
+        tidying = timed(url, store.tidy, generation)
+    wall, client, server = seconds + tidying
+    return {
+        **dict(zip(("files", "regions", "chunks"), counts.tolist(), strict=True)),
+        "wall_s": wall,
+        "chunks_per_s": counts[2] / wall,
+        "client_cpu_s": client,
+        "server_cpu_s": server,
+        "of_which_tidy_cpu_s": tidying[2],
+    }
+
+
+def client(url, project, queries, barrier, results):
+    seconds, errors = [], 0
+    with Index(None, url, project=project) as index:
+        for query in queries[:10]:
+            index.search(query)
+        barrier.wait()
+        started = time.process_time()
+        for query in queries:
+            begun = time.monotonic()
+            try:
+                errors += len(index.search(query)) != 10
+            except Exception as error:
+                print(error)
+                errors += 1
+            seconds.append(time.monotonic() - begun)
+        results.put((seconds, errors, time.process_time() - started))
+
+
+def search(url, project, queries, clients):
+    context = multiprocessing.get_context("spawn")
+    barrier, results = context.Barrier(clients + 1), context.Queue()
+    for n in range(clients):
+        context.Process(
+            target=client, args=(url, project, queries[n::clients], barrier, results)
+        ).start()
+    barrier.wait(600)
+    started, before = time.monotonic(), server_seconds(url)
+    seconds, errors, cpu = zip(*(results.get(timeout=1800) for _ in range(clients)), strict=True)
+    p50, p95 = 1000 * np.percentile(np.concatenate(seconds), [50, 95])
+    return {
+        "project": project,
+        "clients": clients,
+        "queries": len(queries),
+        "errors": sum(errors),
+        "p50_ms": p50,
+        "p95_ms": p95,
+        "per_s": len(queries) / (time.monotonic() - started),
+        "server_cpu_ms": 1000 * (server_seconds(url) - before) / len(queries),
+        "client_cpu_ms": 1000 * sum(cpu) / len(queries),
+    }
+
+
+def report(name, figures):
+    rounded = {key: round(v, 1) if isinstance(v, float) else v for key, v in figures.items()}
+    print(name, json.dumps(rounded | {"load_average": round(os.getloadavg()[0], 1)}), flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trees", nargs="+", type=Path)
+    parser.add_argument("--queries", type=Path, required=True)
+    parser.add_argument("--store", action="append", default=[])
+    parser.add_argument("--chunks", type=int, default=200_000)
+    parser.add_argument("--cache", type=Path, default=Path("batches.pickle"))
+    parser.add_argument("--loaded", action="store_true", help="only search: the stores are full")
+    given = parser.parse_args()
+    settings = Settings(None, {}, None)
+    if not given.cache.exists():
+        with given.cache.open("wb") as file:
+            report("prepare", {"cpu_s": prepare(given.trees, settings, given.chunks, file)})
+    queries = [query.text for each in read_query_sets(given.queries) for query in each.queries]
+    for url in given.store:
+        name = url.partition(":")[0]
+        if not given.loaded:
+            report(name, load(url, settings, given.cache))
+        report(name, search(url, None, queries, 1))
+        report(name, search(url, None, queries, 8))
+        report(name, search(url, given.trees[0].name, queries[:120], 1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,27 @@
+"""Runs the tests of `on_real_ray.py`, in a network that has nothing but loopback."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from store_servers import server_url
+
+HERE = Path(__file__).parent
+ISOLATED = [sys.executable, HERE.parent / "loopback_only.py"]
+
+
+@pytest.mark.parametrize("test", ["ray_local", "two_nodes_write_parquet", "two_nodes_index"])
+def test_on_real_ray(test):
+    pytest.importorskip("ray", reason="needs the ray extra")
+    if "index" in test:
+        server_url("postgres", "_SOCKET")
+    if subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("needs a network namespace: Linux, with unshare allowed")
+    testing = ["-m", "pytest", "-q", "-p", "no:cacheprovider", HERE / "on_real_ray.py", "-k", test]
+    result = subprocess.run(
+        [*ISOLATED, sys.executable, *testing], capture_output=True, text=True, timeout=900
+    )
+    assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout + result.stderr
