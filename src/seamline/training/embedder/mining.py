@@ -36,7 +36,7 @@ _COMMENTS = {
 }
 _PROSE = frozenset(["md", "markdown", "rst", "txt", "adoc", "pod"])
 _HEADING = re.compile(
-    r"\n(?:(?:#{1,6}|=head\d) ++([^\n]++)|([^\W_][^\n]*+)\n[=~^*-]{4,}+(?=\r?\n))"
+    r"\n(?:(?:#{1,6}|=head\d) ++([^\n]++)|([^\W_][^\n]*+)\n[=~^*-]{4,}+[ \t]*+(?=\n))"
 )
 _MARKERS = re.compile(r"\n[ \t]*+[/*#%;!|-]*+(?: \|)?")
 _MARKUP = re.compile(
@@ -69,7 +69,7 @@ def can_mine(path: str) -> bool:
 
 def sections(path: str, text: str) -> list[Section]:
     """The described parts of a file, in order."""
-    text = "\n" + text
+    text = "\n" + text.replace("\r\n", "\n").replace("\r", "\n")
     suffix = _suffix(path)
     if suffix in _PROSE:
         return list(_under_headings(text))
@@ -108,7 +108,7 @@ def _under_headings(text: str) -> Iterator[Section]:
     parts = _HEADING.split(text)
     headings = ["", *(a or b for a, b in zip(parts[1::3], parts[2::3], strict=True))]
     for heading, content in zip(headings, parts[::3], strict=True):
-        first, *others = re.split(r"\n\r?\n", content.strip())
+        first, *others = re.split(r"\n[ \t]*+\n", content.strip())
         if heading and first and len(heading) <= _LONGEST_SUMMARY:
             yield Section(heading.strip(), "", _bare(content[:2000], _BODY_CHARACTERS))
         else:

@@ -29,21 +29,22 @@ class Student(nn.Module):
 
     def weights(self) -> Tensor:
         """What each token's row is multiplied by."""
-        return self.signs * self.log_weights.exp() / self.rows.norm(dim=1)[self.mapping]
+        lengths: Tensor = self.rows.norm(dim=1)
+        return self.signs * self.log_weights.exp() / lengths[self.mapping]
 
     def forward(self, batch: Batch, name_share: float) -> tuple[Tensor, Tensor]:
         """Unit vectors for the queries and the passages."""
         size, tokens = len(batch.queries), len(self.mapping)
         lines = torch.arange(3 * size, device=self.rows.device)[:, None]
-        parts = zip(lines.split(size), (batch.queries, batch.passages, batch.names), strict=True)
+        parts = zip(lines.chunk(3), (batch.queries, batch.passages, batch.names), strict=True)
         keys = torch.cat([(line * tokens + ids)[ids != PADDING] for line, ids in parts])
-        keys, counts = keys.unique(return_counts=True)
+        keys, counts = torch.unique(keys, return_counts=True)
         ids, offsets = keys % tokens, torch.searchsorted(keys, lines[:, 0] * tokens)
         shares = self.weights().index_select(0, ids) * counts.sqrt()
         sums = embedding_bag(
             self.mapping[ids], self.rows, offsets, mode="sum", per_sample_weights=shares
         )
-        queries, passages, names = normalize(sums, eps=1e-6).split(size)
+        queries, passages, names = normalize(sums, eps=1e-6).chunk(3)
         return queries, normalize(passages + name_share * names, eps=1e-6)
 
 
@@ -60,7 +61,7 @@ def new_student(
     latin = torch.tensor([token.isascii() and token.isalnum() for token in vocabulary.tokens])
     if lessons is not None:
         taught = lessons.rows[:, : settings.dimensions].cpu()
-        known = mapping[latin].unique()
+        known = torch.unique(mapping[latin])
         rows[known] *= 0.3
         rows[known, : taught.shape[1]] += normalize(taught[known])
     return Student(vocabulary, rows, torch.where(latin, weights, weights / 2))

@@ -48,7 +48,7 @@ def _rewordings(vectors: Tensor, projects: Tensor) -> Tensor:
     found = []
     start = 0
     for size in torch.bincount(projects).tolist():
-        for own in torch.arange(start, start + size).split(_SCORES_AT_ONCE // count + 1):
+        for own in torch.split(torch.arange(start, start + size), _SCORES_AT_ONCE // count + 1):
             own = own.to(vectors.device)
             scores = vectors[own] @ others.T
             scores[:, start : start + size] = 0
