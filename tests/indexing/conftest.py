@@ -2,11 +2,12 @@ from contextlib import closing
 
 import pytest
 from indexes import SHOP, write_tree
+from store_servers import opensearch_place, postgres_place  # noqa: F401
 
 from seamline.indexing.stores import open_store
 
 
-@pytest.fixture(params=["sqlite"])
+@pytest.fixture(params=["sqlite", "postgres", "opensearch"])
 def place(request):
     """An empty store of each kind, as `--store` takes it. Kind K comes from the fixture K_place."""
     return request.getfixturevalue(f"{request.param}_place")

@@ -190,7 +190,8 @@ def test_merging_keeps_segments_few_and_scores_the_same(tmp_path, sqlite_place):
 
 @pytest.fixture
 def topics(tmp_path):
-    words = "parse render expire socket thread cache shader route token cookie zlib audio".split()
+    words = ["parse", "render", "expire", "socket", "thread", "cache"]
+    words += ["shader", "route", "token", "cookie", "zlib", "audio"]
     chance = random.Random(1)
     files = {f"{n % 3}/{n}.txt": " ".join(chance.choices(words, k=5)) for n in range(300)}
     return write_tree(tmp_path / "topics", files)

@@ -139,6 +139,7 @@ def test_evidence_is_exact(store, filled):
         assert chunk == file.text.chunks[ordinal]
         assert region == file.regions[file.parents[ordinal]]
         assert found.paths[found.owners[row]] == ("p", chunk.path)
+        assert found.categories[row] == chunk.category
         for evidence, place, bag, vector in (
             (found.chunks, row, file.bags[ordinal], file.vectors[ordinal]),
             (found.files, found.owners[row], Bag.total(file.bags), file.file_vector[0]),

@@ -293,3 +293,22 @@ def test_a_store_inside_the_tree_is_not_indexed(shop):
     notices = []
     update(shop, shop / "index.db", on_notice=notices.append)
     assert update(shop, shop / "index.db", on_notice=notices.append) == notices == []
+
+
+def test_a_relative_path_survives_a_change_of_folder(shop, monkeypatch):
+    monkeypatch.chdir(shop)
+    with Index(".") as index:
+        index.update()
+        monkeypatch.chdir(shop / "native")
+        assert index.update() == []
+
+
+def test_semantic_settings_are_stored(shop, sqlite_place):
+    chosen = seamline.SemanticSettings(threshold=0.5, delimiters=[". ", "\n"])
+    update(shop, sqlite_place, strategy="semantic", semantic=chosen)
+    text = "Parcels go by pigeon. They are slow."
+    write_tree(shop, {"README.md": text})
+    assert {change.path for change in update(shop, sqlite_place)} == {"README.md"}
+    expected = seamline.chunk(text, "README.md", strategy="semantic", semantic=chosen)
+    assert contents(sqlite_place)["", "README.md"] == expected
+    update(shop, sqlite_place, strategy="fixed")  # which takes no semantic settings

@@ -5,11 +5,17 @@ import re
 from seamline.records import Source
 from seamline.sources import kind_of
 
-_LOCK_FILES = frozenset(
-    "package-lock.json npm-shrinkwrap.json pnpm-lock.yaml packages.lock.json go.sum "
-    "go.work.sum package.resolved".split()
+_LOCK_FILES = (
+    "package-lock.json",
+    "npm-shrinkwrap.json",
+    "pnpm-lock.yaml",
+    "packages.lock.json",
+    "package.resolved",
+    "go.sum",
+    "go.work.sum",
 )
 _SAMPLE = 1 << 16
+_SAMPLES = 16
 _SMALL = 4096
 _LONG_LINE = 1000
 _LARGE_DATA = 1 << 18
@@ -26,7 +32,7 @@ def generated_cause(source: Source) -> str | None:
         return "minified"
     if name.endswith((".js.map", ".mjs.map", ".css.map", ".ts.map")):
         return "generated data: a source map"
-    if name in _LOCK_FILES or (name.endswith(".lock") and len(text) > 0):
+    if name in _LOCK_FILES or name.endswith(".lock"):
         return "generated data: a lock file"
     if len(text) < _SMALL:
         return None
@@ -66,8 +72,8 @@ def _reads_as_prose(text: str) -> bool:
 
 def _is_mostly_numbers(text: str) -> bool:
     """Judged at several places, since code often holds one table."""
-    for fifth in range(1, 5):
-        start = len(text) * fifth // 5
+    for part in range(1, _SAMPLES):
+        start = len(text) * part // _SAMPLES
         sample = text[start : start + _SMALL].encode("utf-8", "replace")
         rest, numbers = _NUMBER.subn(b"", sample)
         if numbers < 200 or len(rest.translate(None, _NOT_LETTERS)) > len(sample) / 10:

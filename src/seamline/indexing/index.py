@@ -51,6 +51,10 @@ class Index:
             store = place.default_store()
         if not isinstance(project, str | None):
             raise OptionError(f"project is {project!r}; give its name as a string")
+        if jobs is not None:
+            from seamline.chunking.workers import job_count
+
+            job_count(jobs)
         chunking = {name: value for name, value in options.items() if value is not None}
         walk = {name: chunking.pop(name) for name in WalkOptions.__slots__ if name in chunking}
         self._collection = Collection(

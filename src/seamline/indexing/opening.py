@@ -1,28 +1,35 @@
-"""Which `Index` the `search` command means when its PATH is left out."""
+"""Which `Index` the `search` command means, when its PATH may be left out."""
+
+from collections.abc import Mapping
+from typing import Any
 
 from seamline.indexing.index import Index
 from seamline.indexing.projects import Place
 from seamline.indexing.updating import live_generation
-from seamline.sources import OnNotice
+from seamline.sources import WalkOptions
 
 
-def open_for_search(
-    path: str | None, store: str | None, project: str | None, on_notice: OnNotice
-) -> Index:
-    """A store that is named without a path is searched whole, and gains no project by that.
+def open_for_search(path: str | None, store: str | None, defaults: Mapping[str, Any]) -> Index:
+    """A `store` that is named without a path is searched whole, and gains no project by that.
 
-    The current folder is refreshed if it is one of the store's projects, or if the store is new.
+    The current folder is refreshed if it is one of its projects, or if the store is new.
+    `defaults` are options of `Index`. Those that would index anew count only for a new store.
     """
-    if path is not None or store is None:
-        return Index("." if path is None else path, store, project=project, on_notice=on_notice)
-    whole = Index(None, store, project=project, on_notice=on_notice)
-    kept = whole._collection.store
-    live, here = live_generation(kept), Place.of(".").location
+    options: dict[str, Any] = dict(defaults) | ({} if store is None else {"store": store})
+    lasting = ("store", "project", "on_notice", *WalkOptions.__slots__)
+    kept = {name: value for name, value in options.items() if name in lasting}
+    here = Index("." if path is None else path, **kept)
+    opened = here._collection.store
+    live = live_generation(opened)
     if live is None:
-        whole.close()
-        return open_for_search(".", store, project, on_notice)
-    for name, record in kept.projects(live).items():
-        if record["location"] == here and project in (None, name):
-            with Index(".", store, project=name, on_notice=on_notice) as local:
-                local._collection.refresh()
-    return whole
+        here.close()
+        return Index("." if path is None else path, **options)
+    if path is not None or store is None:
+        return here
+    with here:
+        location, project = Place.of(".").location, options.get("project")
+        for name, record in opened.projects(live).items():
+            if record["location"] == location and project in (None, name):
+                here._collection.refresh()
+                break
+    return Index(None, **kept)

@@ -118,15 +118,11 @@ def _restored(text: FileText) -> str:
 
 def _stamp(entry: Entry, now: int) -> str:
     """Empty for a file so fresh that another edit could still get the same times."""
-    try:
-        changed = os.stat(entry.path).st_ctime_ns  # noqa: PTH116 (once for every file)
-    except OSError:
-        return ""
-    for moment in (entry.mtime_ns, changed):
+    for moment in (entry.mtime_ns, entry.ctime_ns):
         tick = _SECOND // 20 if moment % _SECOND else 2 * _SECOND
         if now - tick < moment < time.time_ns() + 2 * _SECOND:
             return ""
-    return f"{entry.size}:{entry.mtime_ns}:{changed}"
+    return f"{entry.size}:{entry.mtime_ns}:{entry.ctime_ns}"
 
 
 def _limit_mark(size: int, options: WalkOptions) -> str:

@@ -33,12 +33,18 @@ class Place:
         return cls(given, "" if "\0" in given else os.path.realpath(given), False)
 
     @property
+    def reached(self) -> str:
+        """As it was given, unless the working folder has changed since."""
+        is_same = self.is_url or not self.location or os.path.realpath(self.given) == self.location
+        return self.given if is_same else self.location
+
+    @property
     def name(self) -> str:
         last = self.location.replace("\\", "/").rstrip("/").rpartition("/")[2]
         return last.rpartition(":")[2].removesuffix(".git") or "root"
 
     def check(self) -> None:
-        if self.is_url or os.path.isdir(self.given) or os.path.isfile(self.given):  # noqa: PTH112, PTH113
+        if self.is_url or os.path.isdir(self.reached) or os.path.isfile(self.reached):  # noqa: PTH112, PTH113
             return
         from seamline.sources.git import public_url
 
@@ -99,8 +105,8 @@ class Project:
 
     def origin(self, store_name: str) -> Origin:
         if self.rev is None:
-            return Folder(self.place.given, self.walk, store_name)
-        return GitRevision(self.place.given, self.rev, self.walk)
+            return Folder(self.place.reached, self.walk, store_name)
+        return GitRevision(self.place.reached, self.rev, self.walk)
 
     def record(self, commit: str, complete: bool) -> Document:
         """`complete` says that the project has been indexed to the end at least once."""

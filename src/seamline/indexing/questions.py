@@ -24,9 +24,11 @@ from seamline.indexing.terms import (
 
 _MOST_WORDS = 200
 _FUNCTION_WORDS = frozenset(
-    "a an the and or but if then than so as of to in on at by for from with into onto is are was "
-    "were be been being do does did it its this that these those there their they them how what "
-    "when where which who why can could should would will i we you my our your s t".split()
+    runs(
+        "a an the and or but if then than so as of to in on at by for from with into onto is are "
+        "was were be been being do does did it its this that these those there their they them how "
+        "what when where which who why can could should would will i we you my our your s t"
+    )
 )
 # How much a term counts: the word itself, two neighbours run together, a word taken as a name.
 _WORD, _PAIR, _PLAIN_NAME = 1.0, 0.5, 0.3
@@ -45,7 +47,7 @@ class Question:
 
 def question_of(text: str) -> Question:
     every = list(dict.fromkeys(runs(text)))[:_MOST_WORDS]
-    kept = [run for run in every if run.decode().lower() not in _FUNCTION_WORDS] or every
+    kept = [run for run in every if run.lower() not in _FUNCTION_WORDS] or every
     is_name = len(text.split()) == 1
     words: dict[str, float] = {}
     names: dict[str, float] = {}
@@ -55,8 +57,9 @@ def question_of(text: str) -> Question:
         if len(pieces) > 1:
             words[stem("".join(pieces))] = _WORD
         names[joined(run.decode())] = _WORD if len(pieces) > 1 or is_name else _PLAIN_NAME
-    if is_name and len(kept) > 1:
-        names = dict.fromkeys(names, _PLAIN_NAME) | {joined(last_name(text.strip())): _WORD}
+    if is_name:  # its very spelling counts on top of its words
+        name = last_name(text.strip().removesuffix("()"))
+        names = dict.fromkeys(names, _PLAIN_NAME) | {joined(name): _WORD, name: _WORD}
     for first, second in pairwise(kept):
         pair = joined((first + second).decode())
         words.setdefault(stem(pair), _PAIR)

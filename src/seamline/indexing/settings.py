@@ -89,12 +89,11 @@ class Settings:
         if isinstance(options.get("semantic"), dict):
             from seamline.chunking.semantic import SemanticSettings
 
-            options["semantic"] = SemanticSettings(
-                **{
-                    name: tuple(value) if isinstance(value, list) else value
-                    for name, value in options["semantic"].items()
-                }
-            )
+            fields: dict[str, Any] = {
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in options["semantic"].items()
+            }
+            options["semantic"] = SemanticSettings(**fields)
         return make_cutter(**options, embedder=self.embedder)
 
 

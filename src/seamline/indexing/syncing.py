@@ -78,9 +78,12 @@ class Sync:
     recut: bool = False
     on_progress: Callable[[int, int], None] = lambda done, total: None
 
-    def run(self, origin: Origin) -> Iterator[list[Change]]:
-        """Each batch's changes, once it is committed."""
-        stored = self.store.files(self.generation, self.project) if self.generation else {}
+    def run(
+        self, origin: Origin, stored: Mapping[str, FileState] | None = None
+    ) -> Iterator[list[Change]]:
+        """Each batch's changes, once committed. `stored` is given if `origin` is only a part."""
+        if stored is None:
+            stored = self.store.files(self.generation, self.project) if self.generation else {}
         missing, stale = set(stored), []
         for listed in origin.listing(self.on_notice):
             missing.discard(listed.path)

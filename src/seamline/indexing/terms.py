@@ -80,7 +80,7 @@ class Bag:
 
 
 def capped(counts: NDArray[Any]) -> NDArray[np.uint8]:
-    return np.minimum(counts, _MOST_REPEATS).astype(np.uint8)
+    return np.asarray(np.minimum(counts, _MOST_REPEATS), np.uint8)
 
 
 def bag_of(chunk: Chunk) -> Bag:
@@ -88,7 +88,8 @@ def bag_of(chunk: Chunk) -> Bag:
     text = _packed(chunk.text)
     own_names = [last_name(name) for name in chunk.names]
     names = _packed(" ".join((*chunk.scope[-2:], *own_names)))
-    labels = [term(DEFINES, joined(name)) for name in own_names] + _path_terms(chunk.path)
+    spellings = {*own_names, *map(joined, own_names)}
+    labels = [term(DEFINES, name) for name in spellings] + _path_terms(chunk.path)
     terms = np.frombuffer(bytearray(names + text + pack(f"{len(labels)}I", *labels)), np.uint32)
     terms[: len(names) // 4] += NAME
     terms.sort()

@@ -7,11 +7,13 @@ import click
 from seamline.cli import options
 from seamline.cli.index_output import print_changes, print_status, store_options
 from seamline.cli.progress import Progress
+from seamline.cli.ray_options import ray_options, take_ray_options
 from seamline.cli.semantic_options import semantic_options, take_semantic_settings
+from seamline.cli.settings import CHUNKING, INDEXING, WALK, with_settings
 
 
 @click.command("index")
-@click.argument("path", required=False)
+@click.argument("paths", metavar="[PATH]", nargs=-1)
 @store_options
 @click.option("--rev", help="Index this git revision, not the working tree.")
 @options.embedder_option
@@ -19,6 +21,7 @@ from seamline.cli.semantic_options import semantic_options, take_semantic_settin
 @semantic_options
 @options.walk_options
 @options.jobs_option
+@ray_options
 @click.option("--dry-run", is_flag=True, help="Show the changes, and make none.")
 @click.option("--status", is_flag=True, help="Show what the store holds, and change nothing.")
 @click.option("--remove", is_flag=True, help="Take the project out of the store.")
@@ -31,7 +34,7 @@ from seamline.cli.semantic_options import semantic_options, take_semantic_settin
 )
 @options.verbose_option
 def command(
-    path: str | None,
+    paths: tuple[str, ...],
     dry_run: bool,
     status: bool,
     remove: bool,
@@ -48,13 +51,17 @@ def command(
 
     if status and (remove or output_format == "gitlab"):
         raise click.UsageError("--status goes with neither --remove nor --format gitlab")
+    on_ray, paths = take_ray_options(flags), paths or (".",)
+    if on_ray and (dry_run or status or remove):
+        raise click.UsageError("--dry-run, --status and --remove work without --ray: leave it out")
+    if not on_ray and len(paths) > 1:
+        raise click.UsageError("several paths need --ray; without it, index each in turn")
+    flags = with_settings(flags, paths, WALK, CHUNKING, INDEXING)
     flags["semantic"] = take_semantic_settings(flags)
-    with (
-        Progress(verbose) as progress,
-        Index(
-            "." if path is None else path, on_notice=progress.notice, **options.given(flags)
-        ) as index,
-    ):
+    progress = Progress(verbose)
+    if on_ray:
+        return on_ray.index(paths, flags, output_format, progress)
+    with progress, Index(paths[0], on_notice=progress.notice, **options.given(flags)) as index:
         if status:
             print_status(index.status(), output_format)
         else:

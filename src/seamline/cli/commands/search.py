@@ -8,6 +8,7 @@ from seamline.cli import options
 from seamline.cli.index_output import print_hits, show_progress, store_options
 from seamline.cli.progress import Progress
 from seamline.cli.search_options import stage_options, take_stage_options
+from seamline.cli.settings import CHUNKING, INDEXING, WALK, with_settings
 
 
 @click.command("search")
@@ -42,7 +43,9 @@ def command(
     if similar and "rerank" in asked:
         raise click.UsageError("--rerank needs a question, so it does not go with --similar")
     progress = Progress(verbose)
-    with progress, open_for_search(path, store, project, progress.notice) as index:
+    defaults = with_settings({}, [path], WALK, CHUNKING, INDEXING)
+    defaults |= {"project": project, "on_notice": progress.notice}
+    with progress, open_for_search(path, store, defaults) as index:
         show_progress(index, progress)
         if similar:
             hits = index.similar(*_file_and_line(query), **asked)

@@ -158,7 +158,7 @@ class Candidates:
 
     A key is whatever lets `Snapshot.fetch` find the chunk. `owners` gives each chunk's place in
     `paths`, which holds the project and path of each row of `files`. `ordinals` gives its place in
-    its file.
+    its file, and `categories` its category.
     """
 
     keys: Sequence[Hashable]
@@ -168,6 +168,7 @@ class Candidates:
     paths: Sequence[tuple[str, str]]
     files: Evidence
     statistics: Statistics
+    categories: Sequence[str] = ()
 
 
 class Snapshot(ABC):

@@ -15,10 +15,12 @@ from seamline.indexing.stores.base import Filter, Floats, IndexedFile
 from seamline.indexing.stores.sqlite.database import SHIFT, cooked, raw
 from seamline.indexing.terms import Terms
 from seamline.sources import path_filter
+from seamline.structure.base import CATEGORIES
 
 Places = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_CATEGORY_OF = {crc32(raw(name)): name for name in CATEGORIES}
 _COLUMNS = np.dtype([("length", "<u4"), ("parent", "<u4"), ("category", "<u4")])
 
 
@@ -97,6 +99,9 @@ class Catalogue:
 
     def language(self, file: int) -> str:
         return str(self._languages[file])
+
+    def categories(self, positions: Places) -> list[str]:
+        return [_CATEGORY_OF[code] for code in self._categories[positions].tolist()]
 
     def keys(self, positions: Places) -> NDArray[np.int64]:
         owners = self.owners[positions]

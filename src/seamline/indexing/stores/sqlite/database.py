@@ -167,7 +167,8 @@ class Database:
                     return None
                 self._lay_out(connection)
             connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA secure_delete = FAST;"
+                "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
+                "PRAGMA secure_delete = FAST;"
                 "PRAGMA journal_size_limit = 67108864; PRAGMA trusted_schema = OFF"
             )
             self._connection = connection

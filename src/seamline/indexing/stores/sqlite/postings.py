@@ -18,8 +18,9 @@ from seamline.indexing.terms import Bag, Terms
 
 _BLOCK = 400  # postings, so that most blocks share a page with others
 _MERGED_AT_ONCE = 6
-# A merge holds all its postings in memory: about 4 KB a chunk.
-_LARGEST_MERGE = 300_000
+# A merge needs about six times the bytes of its blocks in memory. That also keeps a chunk's number
+# within the 24 bits that sorting gives it.
+_LARGEST_MERGE = 1 << 27
 
 
 class Postings(NamedTuple):
@@ -70,11 +71,17 @@ def next_merge(connection: sqlite3.Connection, generation: int) -> list[int]:
             return [segment]
         tiers[max(int(alive).bit_length() // 3, 2)].append((int(alive), segment))
     for _, tier in sorted(tiers.items()):
-        totals = np.cumsum([alive for alive, _ in sorted(tier)])
-        fitting = int(totals.searchsorted(_LARGEST_MERGE, "right"))
-        if len(tier) >= _MERGED_AT_ONCE and fitting > 1:
-            return [segment for _, segment in sorted(tier)[:fitting]]
+        if len(tier) >= _MERGED_AT_ONCE:
+            tier.sort()
+            totals = np.cumsum([_bytes_of(connection, segment) + 8 * n for n, segment in tier])
+            if (fitting := int(totals.searchsorted(_LARGEST_MERGE))) > 1:
+                return [segment for _, segment in tier[:fitting]]
     return []
+
+
+def _bytes_of(connection: sqlite3.Connection, segment: int) -> int:
+    query = "SELECT total(length(block)) FROM postings WHERE key BETWEEN ? AND ?"
+    return int(connection.execute(query, keys_of(segment)).fetchone()[0])
 
 
 def merge(connection: sqlite3.Connection, generation: int, segments: Sequence[int]) -> None:
@@ -94,7 +101,8 @@ def merge(connection: sqlite3.Connection, generation: int, segments: Sequence[in
         if renumbered.max() >= 0:
             terms, numbers, counts = _read(connection, segment)
             numbers = renumbered[numbers]
-            for column, values in zip(columns, (terms, numbers, counts), strict=True):
+            read: list[NDArray[Any]] = [terms, numbers, counts]
+            for column, values in zip(columns, read, strict=True):
                 column.append(values[numbers >= 0])
         delete_segment(connection, segment)
     if moves:

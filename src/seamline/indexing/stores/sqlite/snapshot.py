@@ -63,6 +63,7 @@ class SqliteSnapshot(Snapshot):
             [catalogue.path(file) for file in files.tolist()],
             Evidence(keywords.in_files(files), file_lengths, file_cosines),
             keywords.statistics,
+            catalogue.categories(positions),
         )
 
     def fetch(self, keys: Sequence[Any]) -> list[tuple[Chunk, Region]]:

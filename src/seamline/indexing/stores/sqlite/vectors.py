@@ -20,6 +20,8 @@ from seamline.indexing.stores.sqlite.catalogue import (
 from seamline.indexing.stores.sqlite.database import SHIFT, rows_for
 
 _ROWS_AT_ONCE = 10_000
+# A collection of up to this many chunks has all its vectors in memory once it has been asked twice.
+_KEPT_IN_MEMORY = 20_000
 # NumPy converts halves one by one, several times more slowly than it looks them up.
 _FLOAT_OF_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -32,6 +34,8 @@ class VectorSearch:
         self._graph: graph.Graph | None = None
         self._scanned: tuple[bytes, Places, Floats] | None = None
         self._leaves: Floats | None = None
+        self._files: Floats | None = None
+        self._searches = 0
         self._by_id = np.argsort(catalogue.file_ids)
         self._sorted_ids = catalogue.file_ids[self._by_id]
 
@@ -42,11 +46,14 @@ class VectorSearch:
         catalogue, vector = self._catalogue, probe.vector
         if vector is None or not probe.leaf_level_top_k:
             return np.zeros(0, np.intp), np.zeros(0, np.float32)
+        self._searches += 1
+        is_worth_keeping = self._searches > 2 and len(catalogue.owners) <= _KEPT_IN_MEMORY
+        if self._leaves is None and (probe.flat or is_worth_keeping):
+            self._files = self.of_files(connection, np.arange(len(catalogue.file_ids)))
+            self._leaves = self.of_chunks(connection, np.arange(len(catalogue.owners)))
         if probe.flat:
-            positions = np.arange(len(catalogue.owners))
-            if self._leaves is None:
-                self._leaves = self.of_chunks(connection, positions)
-            cosines = self._leaves @ vector
+            assert self._leaves is not None
+            positions, cosines = np.arange(len(self._leaves)), self._leaves @ vector
             if chosen.chunks is not None:
                 positions, cosines = positions[chosen.chunks], cosines[chosen.chunks]
         else:
@@ -59,10 +66,14 @@ class VectorSearch:
         return positions[kept], cosines[kept]
 
     def of_chunks(self, connection: sqlite3.Connection, positions: Places) -> Floats:
+        if self._leaves is not None:
+            return self._leaves[positions]
         query = "SELECT key, vector FROM vectors WHERE key IN ({})"
         return self._rows(connection, query, self._catalogue.keys(positions), len(positions))
 
     def of_files(self, connection: sqlite3.Connection, files: NDArray[Any]) -> Floats:
+        if self._files is not None:
+            return np.asarray(self._files[files])
         query = "SELECT id, vector FROM file_details WHERE id IN ({})"
         return self._rows(connection, query, self._catalogue.file_ids[files], len(files))
 
