@@ -59,12 +59,14 @@ def read_benchmark(folder: Path, on_notice: OnNotice) -> Benchmark:
             references = json.loads(row["references"])
             spans = [Span(name, int(r["start_index"]), int(r["end_index"])) for r in references]
             quoted = [reference.get("content") for reference in references]
-            text = row["question"].strip()
+            text = row["question"]
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{table}:{line} is no question ({error!r}): it needs the columns question, "
                 "corpus_id and references, a JSON list of start_index and end_index"
             ) from error
+        if not text:
+            raise InputError(f"{table}:{line} has an empty question: write it, or remove the row")
         if name not in sources:
             sources[name] = _read(folder / name, on_notice, name)
         corpus = sources[name].text
@@ -84,9 +86,13 @@ def read_benchmark(folder: Path, on_notice: OnNotice) -> Benchmark:
 
 
 def _rows(text: str, table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    reader = csv.DictReader(io.StringIO(text.lstrip(), newline=""))
+    """Each row that is not blank, after its line. Spreadsheets also save with `;` or tabs."""
+    delimiter = max(",;\t", key=text.lstrip()[:200].partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    rows = filter(any, ([cell.strip() for cell in row] for row in reader))
     try:
-        yield from ((reader.line_num, row) for row in reader if any(row.values()))
+        header = [name.lower().replace(" ", "_") for name in next(rows, ())]
+        yield from ((reader.line_num, dict(zip(header, row, strict=False))) for row in rows)
     except csv.Error as error:
         raise InputError(f"{table}:{reader.line_num} is not CSV ({error}): mend it") from error
 
