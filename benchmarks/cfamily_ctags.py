@@ -2,9 +2,13 @@
 
     python benchmarks/cfamily_ctags.py CORPUS redis bullet fmtlib newtonsoft-json gnustep-base
 
-A definition is found if a `function` unit of that name holds the line that Ctags gives, and that
-line is in the unit's head. Ctags leaves qualifiers out of a name, and the arguments out of
-`TEST(a, b)`, so ours are compared without them.
+A tag is found if a `function` unit of that name holds the line that Ctags gives, and that line is
+in the unit's head. Ctags leaves qualifiers out of a name, and the arguments out of `TEST(a, b)`,
+so ours are compared without them.
+
+Ctags also tags what has no body: its line leads to a `;` before any `{` or `=>`. In a function
+unit without a body that is a "prototype", which is never counted. Outside any function it is "no
+body", such as a delegate, and the share is given both with and without those.
 """
 
 import argparse
@@ -54,12 +58,13 @@ def judge(tag, functions, lexed):
     line = tag["line"]
     holders = [unit for unit in functions if unit.start_line <= line <= unit.end_line]
     ending = re.compile(r"[{;]|=>").search(lexed.code, lexed.line_starts[line - 1])
+    is_bodiless = ending is not None and ending[0] == ";"
     if not holders:
-        return "no body" if ending and ending[0] == ";" else "in no function", ""
+        return "no body" if is_bodiless else "in no function", ""
     unit = holders[-1]
     above = lexed.code[unit.start : lexed.line_starts[line - 1]]
     if not re.search(r"\{|=>", lexed.code[unit.start : unit.end]):
-        return "prototype", unit.name
+        return "prototype" if is_bodiless else "in no function", unit.name
     if above.count("{") > above.count("}"):
         return "inside a body", unit.name
     return "found" if bare(unit.name) == bare(tag["name"]) else "named otherwise", unit.name
@@ -94,7 +99,6 @@ def main():
 
 
 def report(tree, verdicts):
-    # Ctags also tags method declarations, delegates and macro calls, which are no definitions.
     defined = verdicts.total() - verdicts["prototype"] - verdicts["no body"]
     unsifted = verdicts["found"] / max(defined + verdicts["no body"], 1)
     print(f"{tree}: {verdicts['found'] / max(defined, 1):.2%} of {defined}; {dict(verdicts)}")

@@ -17,6 +17,7 @@ TOKENS = [
     *("catch ", "else ", "case ", "record ", "event ", "friend ", "import ", "__attribute__"),
     *("int f()", "int a;\n", "void f() { a; }\n", "class A {\n", "namespace a {\n", "[assembly:"),
     *("decltype", "where ", "export ", "requires ", "interface ", "this", "(class)", "f(a) int a;"),
+    *("\n    // a\n", "///<", "/// a\n#pragma a\n", 'AB("a")', "{0};", "AB(b)\n", "override", "&&"),
 ]
 
 

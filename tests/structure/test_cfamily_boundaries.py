@@ -375,6 +375,199 @@ case(
     """,
     "objc",
 )
+case(
+    "a comment that hangs under an item, or points back at it, trails it",
+    "class 1-14, >function 3-4, >function 6-7, >variable 9-10, >directive 11-11, >function 12-13",
+    """
+    class Silo {
+    public:
+        Silo();
+            /// Builds an empty one.
+
+        void fill();
+            /// Fills it.
+
+        int height;
+        ///< In metres.
+    #define WIDTH 3
+        // Empties it.
+        void empty();
+    };
+    """,
+)
+case(
+    "prose that looks like code, or names a parameter called file, is still documentation",
+    "include 1-1, function 3-7, variable 9-10, variable 12-13, function 15-16",
+    """
+    #include <a.h>
+
+    /**
+     * @file: where to write
+     * @at: an offset in @file
+     */
+    int dump(FILE *file, int at);
+
+    // Set by the caller; see reset();
+    int depth;
+
+    // Digit = { I V X }
+    int digits;
+
+    // Example: if (ready) { go(); }
+    void go(void);
+    """,
+)
+case(
+    "a sentence about a function reaches across a blank line; a group's end describes nothing",
+    "include 1-1, function 3-7, function 9-11, comment 12-12, function 13-13",
+    """
+    #include <a.h>
+
+    //----------------
+    // Builds a silo.
+    //
+
+    Silo::Silo() {}
+
+    /* f1(x) = x */
+
+    double f1(double x) { return x; }
+    /** @} */
+    void other();
+    """,
+)
+case(
+    "a pragma or a commented-out attribute does not part a member from its comment",
+    "class 1-9, >function 3-5, >directive 6-6, >function 7-8",
+    """
+    class Silo
+    {
+        /// <summary>Fills it.</summary>
+    #pragma warning disable 618
+        void Fill() { }
+    #pragma warning restore 618
+        //[Ignore]
+        void Empty() { }
+    }
+    """,
+    "csharp",
+)
+case(
+    "macros that bracket indented declarations make no function",
+    "misc 1-1, function 3-3, function 5-5, misc 7-7",
+    """
+    FARM_BEGIN_HEADER
+
+      int sow(void);
+
+      int reap(void);
+
+    FARM_END_HEADER
+    """,
+)
+case(
+    "a macro joins the item that it types or names",
+    "function 1-2, function 4-5, variable 7-8, function 10-11, misc 13-14, function 15-15",
+    """
+    FARM_DECLARE(int)
+    sow(int seeds);
+
+    VIEW(matrix)
+    NAME(matrix, row) (int n) { }
+
+    FIELD(height)
+    int height{0};
+
+    FARM_NAMESPACE_INLINE
+    int reap();
+
+    static PATH_GETTER(barn, "barn")
+    static PATH_GETTER(silo, "silo")
+    static int plough(void) { }
+    """,
+)
+case(
+    "a macro that forbids copies is no return type of the constructor below",
+    "class 1-5, >variable 2-2, >misc 3-3, >function 4-4",
+    """
+    class Silo {
+        int height;
+        DISABLE_COPY(Silo)
+        Silo(int height);
+    };
+    """,
+)
+case(
+    "an #if between a type's brace and its semicolon",
+    "type_definition 1-5, type_definition 6-10",
+    """
+    struct bag { char kind; }
+    #ifdef __GNUC__
+    __attribute__((packed))
+    #endif
+    ;
+    typedef struct { char kind; }
+    #if TIGHT
+    PACKED
+    #endif
+    sack;
+    """,
+)
+case(
+    "an #if in the head of an interface is frame",
+    "interface 1-9, >function 8-8, interface 10-17, >function 16-16, interface 18-25, "
+    ">function 24-24",
+    """
+    #if NEW
+    @interface Barn : Building
+    #else
+    @interface Barn : NSObject
+    #endif
+    { int doors; }
+
+    - (void)open;
+    @end
+    @interface Silo : NSObject
+    #if NEW
+    <Store>
+    #endif
+    { int height; }
+
+    - (void)fill;
+    @end
+    @interface Shed :
+    #if NEW
+      Building
+    #else
+      NSObject
+    #endif
+    - (void)lock;
+    @end
+    """,
+    "objc",
+)
+case(
+    "a missing brace does not disturb oddly indented code elsewhere",
+    "namespace 1-16, >function 2-6, >function 7-11, >function 12-15",
+    """
+    namespace farm {
+    Silo::Silo()
+        : bags{},
+          height(0) {
+      fill();
+    }
+    void sow() {
+      Rows rows =
+    { 1, 2 };
+      plant(rows);
+    }
+    void reap() {
+      if (ripe) {
+        cut();
+    }
+    }
+    """,
+)
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

@@ -45,6 +45,17 @@ function | sum | template <class T> requires requires(T t) { t + t; } T sum(T t)
 function | wrap | std::function<void(int)> wrap(std::array<int, 3> a, int n = 0);
 function | größe | int größe(void) { return 1'000'000 + '}'; }
 function | text | const char *text() { return R"x(}" )" {{)x"; }
+function | ~Silo | ~Silo() override = default;
+function | fill | template <int N = int{3}> void fill() { }
+function | min | int min NO_EXPANSION() const;
+function | old | static __attribute__((unused)) int old(a, b) int a; int b; { return a; }
+function | TEST("fills, then empties") | TEST("fills, then empties") { CHECK(1); }
+class | Silo | template <class T> requires (sizeof(T) > 1) && Grain<T> class Silo { };
+class | FARM_IO | class Farm_Export FARM_IO : public Base { };
+type_definition | header | struct header { int size; } _packed_;
+variable | path | std::string path(other.c_str());
+variable | lock | static Mutex lock(farm::kNoInit);
+variable | count | int count GUARDED_BY(mutex){0};
 variable | handler | static void (*handler)(int) = 0;
 variable | table | static const struct { int a; } table[] = { {1}, {2} };
 variable | mode | enum { SLOW, FAST } mode = FAST;
@@ -109,6 +120,11 @@ function | operator+ | public static Owner operator +(Owner a, Owner b) { return
 function | operator int | public static implicit operator int(Owner a) { return 1; }
 function | Beep | [DllImport("k")] static extern bool Beep(int hz);
 function | Path | string Path() { return @"c:\" + @"""}" + $"{d["}"]}{{" + $@"{a}\" + """ "} """; }
+function | IList.this[] | object IList.this[int index] { get { return null; } }
+function | record | public void record(int take) { Save(take); }
+function | register | public void register() { }
+variable | template | private string template;
+class | Bag | public record class Bag(int Weight) { }
 variable | names | static readonly string[] names = { "a", "b" };
 variable | map | private Dictionary<int, List<int>> map = new Dictionary<int, List<int>>();
 variable | interface | protected IType @interface;
@@ -140,7 +156,10 @@ def test_csharp_member(category, name, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["BENCHMARK(f)->Arg(8);", "module_init(start);", 'static_assert(1, "");', "}", "DECLARE(a)"],
+    [
+        *("BENCHMARK(f)->Arg(8);", "module_init(start);", 'static_assert(1, "");', "}"),
+        *("DECLARE(a)", "FLAG(int, size, 1).OnUpdate(resize);"),
+    ],
 )
 def test_the_rest_is_misc(text):
     assert only(cfamily.parse(Source("", text, "cpp")).units) == ("misc", "")

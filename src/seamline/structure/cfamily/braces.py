@@ -20,6 +20,7 @@ class _Open(NamedTuple):
     outer: "_Open | None"
     indent: int = 0
     may_be_flat: bool = False  # what it holds need not be indented, as in a namespace
+    is_sound: bool = False  # counting is right up to its `}`, however its inside is laid out
 
 
 @dataclass(slots=True)
@@ -36,7 +37,7 @@ def pair_braces(lexed: Lexed, directives: dict[int, Directive]) -> dict[int, int
     counted = _Pairing(lexed, directives)
     if counted.run():
         return counted.closers
-    repaired = _PairingByIndentation(lexed, directives)
+    repaired = _PairingByIndentation(lexed, directives, counted.closers)
     repaired.run()
     return repaired.closers
 
@@ -102,24 +103,44 @@ class _Pairing:
 
 
 class _PairingByIndentation(_Pairing):
-    """A wrong guess inside a function heals by that function's end, which is further left."""
+    """Guesses only where counting and layout disagree, so that damage stays where it is.
+
+    A wrong guess inside a function heals by that function's end, which is further left.
+    """
 
     # Each `#if` branch can meet the same stack again, so one brace abandons only so many.
     _MOST_ABANDONED = 32
 
+    def __init__(
+        self, lexed: Lexed, directives: dict[int, Directive], counted: dict[int, int]
+    ) -> None:
+        super().__init__(lexed, directives)
+        self._leftmost = _leftmost_closers(lexed, counted)
+        self._closed_indent = 0  # of the brace that was closed last
+
     def _open(self, top: _Open | None, offset: int, previous: int) -> _Open:
+        if top and top.is_sound:
+            return _Open(offset, top, is_sound=True)
         lexed, code = self._lexed, self._lexed.code
         after = max(previous, code.rfind(";", previous, offset) + 1)
         head = min(skip(_LABELS, code, after), offset)
         indent = lexed.indent_at(offset if lexed.starts_line(offset) else head)
-        if lexed.starts_line(head) and not _STATEMENT.match(code, head):
+        follows_closer = after == previous > 0 and code[previous - 1] == "}"
+        goes_on = follows_closer and (code[head] in ",)" or not lexed.starts_line(head))
+        if goes_on and not lexed.starts_line(offset):  # the same head, as after `: a_{1},`
+            indent = min(indent, self._closed_indent)
+        elif lexed.starts_line(head) and not _STATEMENT.match(code, head):
             for _ in range(self._MOST_ABANDONED):
                 if top is None or top.indent < indent or (top.may_be_flat and top.indent == indent):
                     break
                 top = top.outer
-        return _Open(offset, top, indent, _MAY_BE_FLAT.search(code, head, offset) is not None)
+        is_sound = self._leftmost.get(offset) in (indent, lexed.indent_at(offset))
+        may_be_flat = _MAY_BE_FLAT.search(code, head, offset) is not None
+        return _Open(offset, top, indent, may_be_flat, is_sound)
 
     def _close(self, top: _Open, offset: int) -> _Open | None:
+        if top.is_sound:
+            return self._pair(top, offset)
         if self._lexed.starts_line(offset):
             indent = self._lexed.indent_at(offset)
             for _ in range(self._MOST_ABANDONED):
@@ -130,7 +151,26 @@ class _PairingByIndentation(_Pairing):
                 return top
         elif self._doubles_a_closer(offset) and top.indent < self._lexed.indent_at(offset):
             return top
+        return self._pair(top, offset)
+
+    def _pair(self, top: _Open, offset: int) -> _Open | None:
+        self._closed_indent = top.indent
         return super()._close(top, offset)
 
     def _doubles_a_closer(self, offset: int) -> bool:
         return self._lexed.code[offset - 1] == "}" and self._lexed.starts_line(offset - 1)
+
+
+def _leftmost_closers(lexed: Lexed, closers: dict[int, int]) -> dict[int, int]:
+    """For each `{` whose `}` starts a line further left than any `}` between them, that indent."""
+    leftmost = {}
+    earlier: list[tuple[int, int]] = []  # indents and offsets of closers, both rising
+    for closer, opener in sorted((closer, opener) for opener, closer in closers.items()):
+        if lexed.starts_line(closer):
+            indent = lexed.indent_at(closer)
+            while earlier and earlier[-1][0] > indent:
+                earlier.pop()
+            if not earlier or earlier[-1][1] < opener:
+                leftmost[opener] = indent
+            earlier.append((indent, closer))
+    return leftmost

@@ -97,7 +97,7 @@ def classify_tail(head: Head, tail: str) -> tuple[str, str]:
         # After `typedef ENUM(int, Name) {…}` the tail can only hold attributes.
         names_the_type = "struct" in head.words or "union" in head.words or "enum" in head.words
         return head.category, (name or head.name) if names_the_type else (head.name or name)
-    is_decoration = is_macro(name) or name.startswith("__")
+    is_decoration = is_macro(name) or name.startswith("__") or name[:1] == name[-1:] == "_"
     if name and head.category != "class" and (not is_decoration or words[-1] == "="):
         return "variable", name
     return head.category, head.name
@@ -120,9 +120,11 @@ def _type_head(words: list[str], csharp: bool) -> Head | None:
         return None
     if not csharp and _returns_the_type(rest):
         return None
-    if keyword == "record" and rest and rest[0] == "struct":
-        keyword = "struct"
-    name = naming.type_name(rest[:1] if csharp and rest and is_name(rest[0]) else rest)
+    if keyword == "record":
+        if not rest or not (is_name(rest[0]) or rest[0] in ("struct", "class")):
+            return None  # a member of that name
+        keyword = "struct" if rest[0] == "struct" else keyword
+    name = naming.type_name([*filter(is_name, rest)][:1] if csharp else rest)
     if keyword == "enum":
         return Head("type_definition", name, Brace.ENUMERATORS, words)
     if keyword in ("struct", "union"):

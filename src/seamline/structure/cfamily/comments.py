@@ -6,14 +6,22 @@ from seamline.structure.cfamily.items import Item
 
 _LICENCE = re.compile(
     r"copyright\b.{0,40}(?:\d{4}|\(c\)|©)|\(c\) ?\d{4}|spdx-|all rights reserved|licensed under"
-    r"|permission is hereby|free software|redistribution and use|public domain|[@\\]file\b"
+    r"|permission is hereby|free software|redistribution and use|public domain"
+    r"|(?:^|\n)[/*! \t]*+[@\\]file\b(?!:)"
 )
 _ABOUT_THE_FILE = re.compile(
     r"licen[cs]e|copyright|\bauthor|this (?:file|header|module|program)|generated"
     r"|\w\.(?:[chm]|cc|cs|[ch]pp)\b"
 )
 _RULE = re.compile(r"[-=*#~_/+]{8}|[-=]{3} |\*{3} ")
-_HEADING = re.compile(r"[@\\](?:[{}]|name\b|(?:def|addto)group\b|section\b|page\b)|MARK:|[{}]{3}")
+_HEADING = re.compile(
+    r"[@\\](?:[{}]|(?:name|defgroup|addtogroup|section|page)\b(?!:))|MARK:|SECTION:|[{}]{3}"
+)
+_ENDS_GROUP = re.compile(r"[/*!\s]*+[@\\](?:\}|endcond)[/*\s]*+")
+_POINTS_BACK = re.compile(r"(?:/\*[*!]|//[/!])<(?![a-z/]\w*+(?:>|\s\w++=|\s?/>))")
+_SAYS_WHAT_IT_DOES = re.compile(
+    r"\W*+(?:[A-Z][a-z]++ (?:an?|the|true|whether) |(?:\w++ )?(?i:con|de)structor\b)"
+)
 _PLURAL = re.compile(
     r"\b(?:these|(?:function|routine|method|macro|helper|test|definition|declaration|prototype"
     r"|structure|type|operation|callback|handler|command|variable|constant)s)\b"
@@ -22,17 +30,28 @@ _NOTE = re.compile(r"\W*+(?:todo|fixme|xxx|nolint|clang-format|end\b|this (?:fil
 _DOCUMENTATION = re.compile(r"/\*[*!](?![*/])|//[/!](?!/)")
 _PROSE_WORD = re.compile(r"[^\W\d_]{2,}+")
 _CODE_LINE = re.compile(
-    r"#\s*+(?:include|import|define|undef|if|ifdef|ifndef|endif|pragma)\b.*|\[\w.*\]"
+    r"#\s*+(?:include|import|define|undef|if|ifdef|ifndef|endif|pragma)\b.*"
     r"|(?:.*[;{]|(?:.*[;{\s])?\})(?:\s*+//.*)?"
 )
+_STATEMENT_OR_BODY = re.compile(r"[;()\n]|\{\s*+\}")
 _HEAD_LINE = re.compile(r"(?:[\w:<>*&~]++[ \t*&]*+){1,6}+\(.*[),]|template\s*+<.*")
-_SENTENCE = re.compile(r"(?:[A-Za-z']++,? ){6}|[@\\][{}]|[{}]{3}")
+_SENTENCE = re.compile(
+    r"(?:[A-Za-z']++,? ){6}|[@\\][{}]|[{}]{3}|^[A-Z]\w++: "
+    r'|^[^"/]*?(?<![\w.])(?:[Tt]he|[Ss]ee|are|of|e\.g\.|i\.e\.) \w'
+)
 _ENOUGH = 4000  # characters; what a comment is shows early
 
 
 def stands_alone(comment: str) -> bool:
-    """Whether it is a licence or commented-out code, which describe nothing that they touch."""
-    return _is_code(comment) or _LICENCE.search(comment[:300].lower()) is not None
+    """Whether it is a licence, commented-out code or a group's end, and so describes nothing."""
+    if _is_code(comment) or _ENDS_GROUP.fullmatch(comment):
+        return True
+    return _LICENCE.search(comment[:300].lower()) is not None
+
+
+def points_back(comment: str) -> bool:
+    """Whether it is marked as documenting what precedes it, as `///<` is. XML tags are not."""
+    return _POINTS_BACK.match(comment) is not None
 
 
 def describes_the_file(comment: str, below: Item, opens_file: bool) -> bool:
@@ -53,6 +72,9 @@ def reaches_across_blank(comment: str, below: Item, heads_a_run: bool) -> bool:
     is_named = (len(name) > 3 and not name.islower()) or "_" in name
     if is_named and name in text and not heads_a_run:
         return words > 3 or not _RULE.search(text)
+    is_definition = below.category == "function" and below.has_body
+    if is_definition and (_SAYS_WHAT_IT_DOES.match(text) or (name and f" {name}(" in text)):
+        return True
     if heads_a_run or _RULE.search(text) or (words < 20 and _PLURAL.search(text.lower())):
         return False
     if words >= (2 if _DOCUMENTATION.match(text) else 6):
@@ -65,8 +87,10 @@ def _is_code(comment: str) -> bool:
     if _DOCUMENTATION.match(comment):
         return False
     body = comment.removesuffix("*/").strip("/* \t\r\n")
-    if not body or (body[-1] not in ";{}]" and body[0] != "#"):
+    if not body or (body[-1] not in ";{}" and body[0] != "#"):
         return False
+    if body[-1] == "}" and not _STATEMENT_OR_BODY.search(body):
+        return False  # a set or a mapping, written in braces
     lines = [line.strip("/ \t\r") for line in body[:_ENOUGH].split("\n")]
     first, *rest = [line[:200] for line in lines if line and line[0] != "<"] or [""]
     last = body[-200:].rpartition("\n")[2].strip("/ \t")

@@ -15,8 +15,12 @@ from seamline.structure.cfamily.words import (
 _POINTER = re.compile(rf"\((?:\s*+[\w:<>]++){{0,3}}\s*+[*^&](?:[\s*]|const\b)*+(?:{NAME}\s*+)*+")
 _LONE_NAME = re.compile(rf"\(\s*+(?:{NAME}[\s,]++)?([\w:~]++)\s*+\)")
 _WRAPS_FUNCTION = re.compile(rf"\((?:[\s*]*+{NAME}){{2,8}}+\s*+\(")
-_LITERAL_ARGUMENT = re.compile(r'[(,]\s*+(?:["\d&-]|(?:true|false|nullptr|NULL|new)\b)')
+_VALUE = re.compile(
+    r'[(,]\s*+(?:["\d&-]|(?:true|false|nullptr|NULL|new)\b|\w++(?:\.\w|->)'
+    r"|(?:\w++::)*+k[A-Z]\w*+\s*+[,)])"
+)
 _GROUPS_WITHIN = re.compile(r"<[^<>]*+>|\([^()]*+\)|\[[^\[\]]*+\]|\{[^{}]*+\}")
+_AFTER_PARAMETERS = frozenset(("try", "override", "final", "sealed"))
 _ENDS_DECLARATOR = frozenset((":", "=", "=>", "->", ",", "requires"))
 
 
@@ -67,7 +71,7 @@ def _may_be_macro(words: list[str], index: int) -> bool:
     following = words[index + 1] if index + 1 < len(words) else ""
     is_first = index == 1 or words[index - 2] in SPECIFIERS
     goes_on = following in BUILT_IN_TYPES or following == "*" or is_name(following)
-    return is_first and goes_on and not is_macro(following) and following != "try"
+    return is_first and goes_on and not is_macro(following) and following not in _AFTER_PARAMETERS
 
 
 def _parenthesised(group: str, following: str) -> Declarator | None:
@@ -91,10 +95,10 @@ def _called(words: list[str], index: int, has_body: bool) -> Declarator:
 
 def _holds_values(arguments: str) -> bool:
     """Whether these are a constructor's arguments, as in `Timer timer(5)`, not parameters."""
-    if _LITERAL_ARGUMENT.search(arguments) is None:
+    if _VALUE.search(arguments) is None:
         return False
-    outermost = "(" + _GROUPS_WITHIN.sub("", arguments[1:-1]).partition("=")[0]
-    return _LITERAL_ARGUMENT.search(outermost) is not None and not re.search("[<{]", outermost)
+    outermost = "(" + _GROUPS_WITHIN.sub("", arguments[1:-1]).partition("=")[0] + ")"
+    return _VALUE.search(outermost) is not None and not re.search("[<{]", outermost)
 
 
 def _among_macros(words: list[str], suspects: list[int], has_body: bool) -> Declarator:
@@ -106,8 +110,8 @@ def _among_macros(words: list[str], suspects: list[int], has_body: bool) -> Decl
         if index + 1 in calls:
             before = words[index - 1] if index else ""
             follows_name = types > 1 and is_name(before) and not _is_decoration(before)
-            is_doubled = words[index + 1].startswith("((")
-            if follows_name and is_macro(word) and (is_doubled or has_body):
+            holds_parameters = words[index + 1].startswith(("((", "()"))
+            if follows_name and is_macro(word) and (holds_parameters or has_body):
                 return Declarator("function", before)  # int old_style PROTO((int));
             if before.startswith("[") and index > 2:
                 return Declarator("variable", _variable_name(words[:index]))
@@ -153,8 +157,8 @@ def _variable_name(words: list[str]) -> str:
     """The last name before any array bounds, passing over macros that trail a plain name."""
     names: list[str] = []
     for word in words:
-        if word[0] == "[" and len(names) > 1 and names[-1] == "this":
-            return "this[]"
+        if word[0] == "[" and len(names) > 1 and names[-1].rpartition(".")[2] == "this":
+            return names[-1] + "[]"
         if is_name(word) or word in BUILT_IN_TYPES:
             names.append(word)
     while len(names) > 2 and _is_decoration(names[-1]) and _is_plain(names[-2]):

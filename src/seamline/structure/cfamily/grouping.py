@@ -1,5 +1,7 @@
 """Group a container's items into units: whole lines, comments attached, runs joined."""
 
+import re
+
 from seamline.records import Unit
 from seamline.structure.cfamily import comments
 from seamline.structure.cfamily.items import FRAME, LABEL, Item
@@ -7,6 +9,8 @@ from seamline.structure.cfamily.lexing import Lexed
 from seamline.structure.cfamily.mentions import Mentions
 
 _FRAMES = (FRAME, LABEL)
+_TAKE_NO_HANGING = (*_FRAMES, "comment", "misc")  # a macro may open what is indented below it
+_NEXT_TEXT = re.compile(r"[\S\v]")
 
 
 class Grouper:
@@ -19,7 +23,7 @@ class Grouper:
 
     def group(self, items: list[Item], at_file_scope: bool) -> list[Unit]:
         """The units that `items` make. The items are used up."""
-        items = self._attach_comments(self._join_shared_lines(items))
+        items = self._attach_comments(self._join_hanging_comments(self._join_shared_lines(items)))
         if at_file_scope:
             items = self._join_private_variables(items)
         starts = self._lexed.line_starts
@@ -65,6 +69,31 @@ class Grouper:
         column = len(text[starts[trailing.first - 1] : trailing.start].expandtabs())
         return abs(self._lexed.indent_at(item.start) - column) <= 1 and column > 4
 
+    def _join_hanging_comments(self, items: list[Item]) -> list[Item]:
+        kept: list[Item] = []
+        for item in items:
+            if item.category == "comment" and kept and self._hangs_under(kept[-1], item):
+                kept[-1].last = item.last
+            else:
+                kept.append(item)
+        return kept
+
+    def _hangs_under(self, item: Item, comment: Item) -> bool:
+        """Whether the comment documents the item right above it: it says so, or is indented so."""
+        if not _touch(item, comment) or item.category in _TAKE_NO_HANGING or item.children:
+            return False
+        lexed = self._lexed
+        if not lexed.csharp and comments.points_back(lexed.text[comment.start : comment.end]):
+            return True
+        indent = lexed.indent_at(comment.start)
+        if indent < lexed.indent_at(item.start) + 2:
+            return False
+        below = _NEXT_TEXT.search(lexed.code, lexed.line_starts[comment.last])
+        if below is None or below[0] in "}#":
+            # Directives keep to the margin, so any comment between two of them seems to hang.
+            return item.category not in ("directive", "include")
+        return indent >= lexed.indent_at(below.start()) + 2
+
     def _attach_comments(self, items: list[Item]) -> list[Item]:
         kept: list[Item] = []
         for index, item in enumerate(items):
@@ -78,8 +107,19 @@ class Grouper:
                 if count:
                     item.first = kept[-count].first
                     del kept[-count:]
+            elif self._lexed.csharp and kept and self._only_interrupts(kept[-1], item):
+                item.first = kept.pop().first
             kept.append(item)
         return kept
+
+    def _only_interrupts(self, pragma: Item, item: Item) -> bool:
+        """Whether a `#pragma` stands between a C# member and its documentation."""
+        if item.category in (*_TAKE_NO_HANGING, "directive") or not _touch(pragma, item):
+            return False
+        lexed = self._lexed
+        if not lexed.text.startswith("#pragma", pragma.start):
+            return False
+        return "///" in lexed.text[lexed.line_starts[pragma.first - 1] : pragma.start]
 
     def _count_describing(self, above: list[Item], item: Item, following: Item | None) -> int:
         """How many of the comments that end `above` belong to `item`."""

@@ -11,6 +11,7 @@ _LONGEST = 200
 _NAME = re.compile(NAME)
 _PARENS = re.compile(PARENS)
 _SELECTOR_PART = re.compile(r"(?<![\w$])([\w$]*+)\s*+:\s*+[\w$]*+")
+_EXPORTS = re.compile(r"^__|(?:Export|_API|_Api|_DECL)$")
 _INCLUDED = re.compile(r'[<"]([^>"]*+)|(\w++)')
 _COMMENT = re.compile(r"/[*/].*")
 _OPERATOR_GAP = re.compile(r"(?<=operator) (?=\W)| (?=[*&\[\])])")
@@ -36,6 +37,11 @@ def function_name(declarator: Declarator) -> str:
     return name
 
 
+def titled_call(name: str, arguments: str) -> str:
+    """`TEST("fills the silo")`, from a macro and the unmasked text between its brackets."""
+    return tidy(f"{name}({arguments.strip()})")
+
+
 def type_name(words: list[str]) -> str:
     """The name among the words that follow `class` or its like: export macros are passed over."""
     names: list[str] = []
@@ -45,7 +51,7 @@ def type_name(words: list[str]) -> str:
         is_call = index + 1 < len(words) and words[index + 1][0] == "("
         if is_name(word) and not (is_call and (is_macro(word) or word.startswith("__"))):
             names.append(word)
-    plain = [name for name in names if not is_macro(name) and not name.startswith("__")]
+    plain = [name for name in names if not is_macro(name) and not _EXPORTS.search(name)]
     return (plain or names or [""])[-1]
 
 

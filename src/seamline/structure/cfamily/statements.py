@@ -14,10 +14,12 @@ from seamline.structure.cfamily.classifying import (
 )
 from seamline.structure.cfamily.directives import Directive
 from seamline.structure.cfamily.lexing import (
+    COMMENT,
     DIRECTIVE,
     LINE_REST,
     NAME,
     PARENS,
+    STRING,
     Lexed,
     nested,
     skip,
@@ -26,16 +28,23 @@ from seamline.structure.cfamily.macros import closing_macro_end
 from seamline.structure.cfamily.words import is_macro
 
 _OBJC_BLOCK = r"@(?:interface|implementation|protocol(?!\s*+\()|end)\b"
-_EMPTY_VALUE = r"(?<=>)\{\}(?=\s*+[,>&|])"  # as in `enable_if_t<is_empty<T>{}, int>`
-_UP_TO_STOP = re.compile(rf"(?:[^;{{}}#@(]++|{PARENS}|\(|{_EMPTY_VALUE}|(?!{_OBJC_BLOCK})@)*+")
+# Braces among template arguments, as in `enable_if_t<is_empty<T>{}, int>` and `<int N = int{3}>`.
+_ARGUMENT = r"(?<=>)\{\}(?=\s*+[,>&|])|\{[^{};#]{0,40}+\}(?= ?>)"
+_UP_TO_STOP = re.compile(rf"(?:[^;{{}}#@(]++|{PARENS}|\(|{_ARGUMENT}|(?!{_OBJC_BLOCK})@)*+")
 _OBJC_HEAD = re.compile(
     rf"@(interface|implementation|protocol)\s*+"
     rf"({NAME}(?:\s*+(?:{nested('<', '>', 3)}|{PARENS}|:\s*+{NAME}))*+)"
 )
+# Protocols, or a superclass, that an `#if` chooses.
+_CONDITIONAL_BASES = re.compile(
+    r"(?:(?:\s*+#++\s*+<[\w\s,]*+>){1,8}+|\s*+:(?:\s*+#++\s*+\w[\w \t,<>]*+(?=\s*+#)){1,8}+)\s*+#++"
+)
+_INSTANCE_VARIABLES = re.compile(r"\s*+(?:#++\s*+)?\{")
 _REQUIREMENTS = re.compile(rf"\brequires\s++requires\s*+(?:{PARENS})?\s*+\Z")
 _LONGEST_GLANCE = 5000  # characters; nested structs must not each search all the rest
 _FORWARD = re.compile(r"\s*+[;,]")
 _BRACE_NEXT = re.compile(r"\s*+\{")
+_ONE_VALUE = re.compile(r"\{[^{};\n]{0,200}+\};")
 _SEMICOLON = re.compile(r"[ \t]*+;")
 _ANOTHER_INITIALISER = re.compile(r"\s*+(?:\.\.\.\s*+)?[,{]|[\s#]*+[,{]")
 _HANDLER = re.compile(rf"\s*+catch\s*+{PARENS}\s*+(?=\{{)")
@@ -43,6 +52,7 @@ _DEFAULT_VALUE = re.compile(r"\s*+=")
 _DECLARATORS = re.compile(
     rf"{LINE_REST}[^\s}}]|\s*+(?:[;*]|(?:(?:[A-Z_]++\b(?:{PARENS})?|const\b)\s*+){{0,3}}"
     rf"(?:{NAME}\s*+(?:[;,=\[]|__|\(\()|;))"
+    rf"|(?:\s*+#++(?:\s*+(?:__)?[A-Z_a-z]++(?:{PARENS})?(?=\s*+#))?){{1,4}}+\s*+\w*+;"
 )
 _OLD_PARAMETERS = re.compile(rf"\(\s*+({NAME}(?:\s*+,\s*+{NAME})*+)\s*+\)\s*+(?=\w)")
 OLD_DECLARATIONS = re.compile(r"(?:[^;{}#=]{1,400}+;){0,30}+\s*+(?=\{)")
@@ -91,12 +101,17 @@ class StatementReader:
             brace = self._brace_after_semicolon(head, stop)
             if brace is None:
                 return self._bodiless(head, stop + 1, owner)
-            head, stop = (head if head[0] in "-+" else head[: head.index(")") + 1]), brace
+            parameters = None if head[0] in "-+" else _OLD_PARAMETERS.search(head)
+            head, stop = (head[: parameters.end()] if parameters else head), brace
         elif character != "{":
             self._searched_in_vain = max(self._searched_in_vain, stop)
             end = self._lexed.code_end(start, min(stop, branch_end))
             return Statement("misc", "", max(end, start + 1))
         found = classify_braced(head, owner, csharp)
+        if found.brace is Brace.STATEMENTS and not csharp and _ONE_VALUE.match(code, stop):
+            category, name = classify_bodiless(head, owner, csharp)
+            if category == "variable":  # int count GUARDED_BY(lock){0};
+                found = Head(category, name, Brace.VALUES, found.words)
         if found.brace is Brace.STATEMENTS:
             return self._function(found, start, stop, wall, branch_end)
         if found.brace is Brace.VALUES:
@@ -177,7 +192,18 @@ class StatementReader:
                 end = self._body_end(start, handler.end(), limit)
         elif head.words and is_macro(head.words[0]):
             end = closing_macro_end(code, end)
-        return Statement(head.category, head.name, skip(_SEMICOLON, code, end), True)
+        name = self._title(head, start, brace) or head.name
+        return Statement(head.category, name, skip(_SEMICOLON, code, end), True)
+
+    def _title(self, head: Head, start: int, brace: int) -> str:
+        """The name of a macro's body if it is given as a string, which the mask has hidden."""
+        if len(head.words) != 2 or STRING not in head.words[1] or self._lexed.csharp:
+            return ""
+        macro, arguments = head.words
+        offset = self._code.find(arguments, start, brace)
+        if offset < 0 or arguments[0] != "(" or COMMENT in arguments:
+            return ""
+        return naming.titled_call(macro, self._lexed.text[offset + 1 : offset + len(arguments) - 1])
 
     def _initialised(self, head: Head, start: int, brace: int, wall: int, limit: int) -> Statement:
         code = self._code
@@ -228,8 +254,12 @@ class StatementReader:
         match = _OBJC_HEAD.match(code, offset)
         if match is None or (match[1] == "protocol" and _FORWARD.match(code, match.end())):
             return None
-        end = match.end()
-        if variables := _BRACE_NEXT.match(code, end):
+        end = skip(_CONDITIONAL_BASES, code, match.end())
+        after_heads = end
+        following = self._directives.get(self._lexed.next_code(end))
+        if following and following.block and following.role == "branch":
+            after_heads = following.block.end
+        if variables := _INSTANCE_VARIABLES.match(code, after_heads):
             end = self._body_end(offset, variables.end() - 1, len(code))
         head = Head(match[1], naming.objc_class_name(match[2]), Brace.INSTANCE_VARIABLES, [])
         return Statement(head.category, head.name, skip(_SEMICOLON, code, end), True, head)

@@ -32,6 +32,9 @@ _CSHARP_SPELLINGS = {
     **dict.fromkeys(("public", "private", "protected", "internal", "new", "override"), "static"),
     **dict.fromkeys(("abstract", "sealed", "readonly", "unsafe", "partial", "async"), "static"),
     "where": ":",
+    # These are ordinary names in C#. A `$` stands for `@`, which makes a name of any word.
+    **{word: f"${word}" for word in word_set("typedef template register export union friend")},
+    **{word: f"${word}" for word in word_set("auto signed unsigned inline mutable requires")},
 }
 BUILT_IN_TYPES = word_set("void char short int long float double signed unsigned bool auto")
 KEYWORDS = SPECIFIERS | BUILT_IN_TYPES | word_set("typedef using namespace requires sizeof return")
@@ -80,6 +83,8 @@ def head_words(head: str, csharp: bool = False) -> list[str]:
                 words[-1] += word
                 joining = True
                 continue
+            if word == "." and len(words) == 2 and words[1][0] == "(":
+                words.append("->")  # a chain of calls, as in `FLAG(a).on_update(f)`
         elif word == "~":
             words.append(word)
             joining = True
@@ -90,4 +95,17 @@ def head_words(head: str, csharp: bool = False) -> list[str]:
         elif first != "[" or (words and not word.startswith("[[")):
             words.append(first if first == '"' else word)
         joining = False
+    if "requires" in words:
+        words = _without_leading_constraint(words)
     return [word for word in words if word] if "" in words else words
+
+
+def _without_leading_constraint(words: list[str]) -> list[str]:
+    """Drop the `requires (a) && b` between a template's parameters and what it declares."""
+    start = words.index("requires")
+    if words[start - 1 : start] != ["template"]:
+        return words
+    end = start + 2
+    while words[end : end + 2] in (["&", "&"], ["|", "|"]):
+        end += 3
+    return words[:start] + words[end:]
