@@ -114,14 +114,15 @@ class FileDocuments:
             )
             for ordinal in leaves:
                 bag, vector = file.bags[ordinal], file.vectors[ordinal]
+                category = file.text.chunks[ordinal].category
                 leaf = {
                     "kind": "chunk",
-                    "category": file.text.chunks[ordinal].category,
+                    "category": category,
                     "region": region,
                     "passage": file.passages[ordinal],
                     "terms": tokens(bag.terms.repeat(bag.counts)),
                     "code": _code(vector),
-                    "evidence": _evidence(str(place), vector, bag),
+                    "evidence": _evidence(f"{place} {category}", vector, bag),
                     "body": self._chunks[ordinal],
                 }
                 yield indexing(chunk_key(key, version, ordinal), key, shared | leaf)

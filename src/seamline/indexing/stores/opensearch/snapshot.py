@@ -93,9 +93,10 @@ class OpenSearchSnapshot(Snapshot):
         for key, evidence in found.items():
             file, version, ordinal = key.split(".")
             if (file, version) in files:
-                parent, vector, bag = split_evidence(evidence, dimensions)
+                heading, vector, bag = split_evidence(evidence, dimensions)
+                parent, _, category = heading.partition(" ")
                 pair = key, region_key(file, version, parent)
-                nominees.append(Nominee(pair, (file, version), int(ordinal), vector, bag))
+                nominees.append(Nominee(pair, (file, version), int(ordinal), category, vector, bag))
         return nominees, {nominee.file: files[nominee.file] for nominee in nominees}
 
     def _by_keys(self, keys: list[str], wanted: Json) -> list[Json]:

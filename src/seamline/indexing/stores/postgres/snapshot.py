@@ -45,14 +45,14 @@ class PostgresSnapshot(Snapshot):
         statistics, regions = self._statistics(probe)
         keys = {*self._by_keywords(probe, statistics), *self._by_vector(probe, regions)}
         rows = self._rows(
-            "SELECT file, ordinal, {vectors}.halfvec_send(vector), length, array_send(terms), "
-            f"counts FROM {_GIVEN} JOIN {{chunks}} USING (file, ordinal) "
+            "SELECT file, ordinal, category, {vectors}.halfvec_send(vector), length, "
+            f"array_send(terms), counts FROM {_GIVEN} JOIN {{chunks}} USING (file, ordinal) "
             "JOIN {bags} USING (file, ordinal)",
             _given(sorted(keys)),
         )
         nominees = [
-            Nominee((file, ordinal), file, ordinal, vector[_HALFVEC_HEADER:], _bag(*bag))
-            for file, ordinal, vector, *bag in rows
+            Nominee((file, ordinal), file, ordinal, category, vector[_HALFVEC_HEADER:], _bag(*bag))
+            for file, ordinal, category, vector, *bag in rows
         ]
         files = self._rows(
             "SELECT file, title, vector, bag FROM {files} WHERE file = ANY(%(files)s)",

@@ -26,6 +26,7 @@ class Nominee(NamedTuple):
     key: Any
     file: Any
     ordinal: int
+    category: str
     vector: bytes
     bag: bytes
 
@@ -104,6 +105,7 @@ def assemble(
         [tuple(json.loads(owner.title)) for owner in owners.values()],
         _evidence(probe, list(owners.values())),
         statistics,
+        [nominee.category for nominee in nominees],
     )
 
 
