@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from seamline.structure.cfamily.directives import Directive
 from seamline.structure.cfamily.lexing import Lexed, skip
@@ -13,7 +12,8 @@ _MAY_BE_FLAT = re.compile(r'\b(?:namespace|extern\s*+"++\s*+$|(?:class|struct)\b
 _STATEMENT = re.compile(r"(?:if|else|for|foreach|while|do|switch|case|default|try|catch)\b|\{")
 
 
-class _Open(NamedTuple):
+@dataclass(slots=True)
+class _Open:
     """An unclosed brace. They form a linked stack, so an `#if` can remember one at no cost."""
 
     offset: int

@@ -4,11 +4,13 @@ import re
 
 from seamline.structure.cfamily.items import Item
 
-_LICENCE = re.compile(
-    r"copyright\b.{0,40}(?:\d{4}|\(c\)|©)|\(c\) ?\d{4}|spdx-|all rights reserved|licensed under"
-    r"|permission is hereby|free software|redistribution and use|public domain"
-    r"|(?:^|\n)[/*! \t]*+[@\\]file\b(?!:)"
+# Every comment is searched for these, and one pattern for them all would be several times slower.
+_LICENCE_PHRASES = (
+    *("spdx-", "all rights reserved", "licensed under", "permission is hereby", "free software"),
+    *("redistribution and use", "public domain"),
 )
+_COPYRIGHT = re.compile(r"copyright\b.{0,40}(?:\d{4}|\(c\)|©)|\(c\) ?\d{4}")
+_FILE_TAG = re.compile(r"^[/*! \t]*+[@\\]file\b(?!:)", re.MULTILINE)
 _ABOUT_THE_FILE = re.compile(
     r"licen[cs]e|copyright|\bauthor|this (?:file|header|module|program)|generated"
     r"|\w\.(?:[chm]|cc|cs|[ch]pp)\b"
@@ -46,7 +48,12 @@ def stands_alone(comment: str) -> bool:
     """Whether it is a licence, commented-out code or a group's end, and so describes nothing."""
     if _is_code(comment) or _ENDS_GROUP.fullmatch(comment):
         return True
-    return _LICENCE.search(comment[:300].lower()) is not None
+    text = comment[:300].lower()
+    if ("copyright" in text or "(c)" in text) and _COPYRIGHT.search(text):
+        return True
+    if "file" in text and _FILE_TAG.search(text):
+        return True
+    return any(map(text.__contains__, _LICENCE_PHRASES))
 
 
 def points_back(comment: str) -> bool:

@@ -70,9 +70,10 @@ class Grouper:
         return abs(self._lexed.indent_at(item.start) - column) <= 1 and column > 4
 
     def _join_hanging_comments(self, items: list[Item]) -> list[Item]:
-        kept: list[Item] = []
-        for item in items:
-            if item.category == "comment" and kept and self._hangs_under(kept[-1], item):
+        kept = items[:1]
+        for item in items[1:]:
+            touches = item.category == "comment" and item.first == kept[-1].last + 1
+            if touches and self._hangs_under(kept[-1], item):
                 kept[-1].last = item.last
             else:
                 kept.append(item)
@@ -80,7 +81,7 @@ class Grouper:
 
     def _hangs_under(self, item: Item, comment: Item) -> bool:
         """Whether the comment documents the item right above it: it says so, or is indented so."""
-        if not _touch(item, comment) or item.category in _TAKE_NO_HANGING or item.children:
+        if item.category in _TAKE_NO_HANGING or item.children:
             return False
         lexed = self._lexed
         if not lexed.csharp and comments.points_back(lexed.text[comment.start : comment.end]):

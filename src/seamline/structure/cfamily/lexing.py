@@ -86,7 +86,7 @@ class Lexed:
         else:
             self.code = _C_NOISE.sub(_filler, self.text)
         # Line n is text[line_starts[n - 1]:line_starts[n]].
-        self.line_starts = [0, *accumulate([len(line) + 1 for line in text.split("\n")])]
+        self.line_starts = [0, *accumulate([size + 1 for size in map(len, text.split("\n"))])]
         self.line_starts[-1] = len(text)
         self._indents: dict[int, tuple[int, int]] = {}
 
@@ -96,7 +96,8 @@ class Lexed:
 
     def next_code(self, offset: int) -> int:
         """The first offset from `offset` on that is neither whitespace nor comment."""
-        return skip(GAP, self.code, offset)
+        gap = GAP.match(self.code, offset)
+        return gap.end() if gap else offset
 
     def code_end(self, start: int, end: int) -> int:
         """`end`, moved back over whitespace and comments."""

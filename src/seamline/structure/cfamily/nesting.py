@@ -1,6 +1,7 @@
 """Walk a text once, keeping a stack of the containers that are open, and collect their items."""
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from seamline.records import Unit
@@ -96,7 +97,8 @@ class _Walk:
             end -= 1
         if lexed.csharp and category != "directive":
             name = name.replace("$", "")  # the mask's spelling of the `@` in `@class`
-        first, last = lexed.line_at(start), lexed.line_at(end - 1)
+        first = bisect_right(lexed.line_starts, start)
+        last = bisect_right(lexed.line_starts, end - 1, first)
         return Item(category, start, end, first, last, name and naming.tidy(name))
 
     def _add(self, category: str, start: int, end: int, name: str = "") -> int:
