@@ -13,6 +13,8 @@ import os
 import pickle
 import time
 from contextlib import closing
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +44,7 @@ def prepare(trees, settings, wanted, file):
         preparer = Preparer(settings.cutter, tree.name, settings.embedder)
         for listed in origin.listing(unheard) if total < wanted else ():
             if source := origin.read(listed, unheard):
-                source = type(source)(listed.path, source.text, source.language)
+                source = replace(source, path=listed.path)
                 batch.append(preparer(Pending(source, listed.path, FileState("", ""))).file)
                 size += len(batch[-1].bags)
             if size >= BATCH_CHUNKS or total + size >= wanted:
@@ -56,10 +58,20 @@ def prepare(trees, settings, wanted, file):
     return time.process_time() - started
 
 
-def batches(cache):
-    with cache.open("rb") as file:
-        while file.peek(1):
-            yield pickle.load(file)
+def batches(cache, wanted):
+    """If the trees are too small they are repeated, with turned vectors, as further projects."""
+    for copy in count():
+        with cache.open("rb") as file:
+            while file.peek(1):
+                tree, files = pickle.load(file)
+                yield tree, tree.name + "+" * copy, [turned(each, copy) for each in files]
+                if (wanted := wanted - sum(len(each.bags) for each in files)) <= 0:
+                    return
+
+
+def turned(file, places):
+    names = ("vectors", "region_vectors", "file_vector")
+    return replace(file, **{name: np.roll(getattr(file, name), places, 1) for name in names})
 
 
 def server_seconds(url):
@@ -79,15 +91,15 @@ def timed(url, work, *arguments):
     return np.subtract((time.monotonic(), time.process_time(), server_seconds(url)), before)
 
 
-def load(url, settings, cache):
+def load(url, settings, cache, wanted):
     seconds, counts = np.zeros(3), np.zeros(3, int)
     with closing(open_store(url)) as store, store.lock(None, 0):
         generation = store.create(settings.document, settings.embedder.embed(["a"]).shape[1])
         store.activate(generation)
-        for tree, files in batches(cache):
-            project = Project(tree.name, Place.of(tree), None, WalkOptions())
-            store.put_project(generation, tree.name, project.record("", complete=True))
-            seconds += timed(url, store.write, generation, tree.name, files)
+        for tree, name, files in batches(cache, wanted):
+            project = Project(name, Place.of(tree), None, WalkOptions())
+            store.put_project(generation, name, project.record("", complete=True))
+            seconds += timed(url, store.write, generation, name, files)
             counts += (
                 len(files),
                 sum(len(f.regions) for f in files),
@@ -169,7 +181,7 @@ def main():
     for url in given.store:
         name = url.partition(":")[0]
         if not given.loaded:
-            report(name, load(url, settings, given.cache))
+            report(name, load(url, settings, given.cache, given.chunks))
         report(name, search(url, None, queries, 1))
         report(name, search(url, None, queries, 8))
         report(name, search(url, given.trees[0].name, queries[:120], 1))

@@ -24,6 +24,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 PACKAGES = ("postgresql=18", "pgvector=0.8", "opensearch=3.5")
+# The others only slow OpenSearch's start. The last is for a test that needs a refusal.
+MODULES = ("transport-netty4", "lang-painless", "ingest-common")
 LOOPBACK = "127.0.0.1"
 PATIENCE = 300
 # Neither server will run as root.
@@ -140,7 +142,7 @@ class OpenSearch(Server):
             (self.folder / name).mkdir(exist_ok=True)
             if OWNER:
                 os.chown(self.folder / name, OWNER.pw_uid, OWNER.pw_gid)
-        for name in ("bin", "lib", "modules", "agent"):
+        for name in ("bin", "lib", "agent", *(f"modules/{module}" for module in MODULES)):
             if not (self.folder / name).exists():
                 shutil.copytree(installed / name, self.folder / name, copy_function=link_or_copy)
         shutil.copy(installed / "config/log4j2.properties", config)

@@ -1,4 +1,4 @@
-"""Tests that start Ray. `test_ray_cluster.py` runs them, each in a network of its own."""
+"""Tests that start Ray. `test_ray_cluster.py` runs them, in a network of their own."""
 
 import json
 import os
@@ -16,8 +16,9 @@ from store_servers import postgres_place  # noqa: F401
 from seamline.integrations.ray import ChunkBatch, cluster
 
 
-@pytest.fixture(autouse=True)
-def isolated(monkeypatch):
+@pytest.fixture(scope="module", autouse=True)
+def isolated():
+    monkeypatch = pytest.MonkeyPatch()  # never undone: this process runs nothing else
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run test_ray_cluster.py"
     # Only a socket's file reaches the server from this network.
     monkeypatch.setenv(
@@ -36,16 +37,20 @@ def roots(tmp_path):
     ]
 
 
-@pytest.fixture
-def two_nodes(monkeypatch):
-    for name, value in cluster.local_environment().items():
-        monkeypatch.setenv(name, value)
+@pytest.fixture(scope="module")
+def two_nodes():
+    os.environ.update(cluster.local_environment())
     from ray.cluster_utils import Cluster
 
-    node = {"num_cpus": 1, "object_store_memory": 100 << 20, "include_dashboard": False}
+    def node(port):
+        """Given its agents' ports, a node does not wait for them, which times out under load."""
+        names = ("metrics_agent", "metrics_export", "dashboard_agent_listen", "runtime_env_agent")
+        ports = {f"{name}_port": port + n for n, name in enumerate(names)}
+        return {"num_cpus": 1, "object_store_memory": 100 << 20, "include_dashboard": False} | ports
+
     with cluster.without_api_server():
-        nodes = Cluster(initialize_head=True, head_node_args=node)
-        nodes.add_node(**node)
+        nodes = Cluster(initialize_head=True, head_node_args=node(7000))
+        nodes.add_node(**node(7010))
     yield nodes
     nodes.shutdown()
 

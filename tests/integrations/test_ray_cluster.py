@@ -6,17 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
-from store_servers import server_url
 
 HERE = Path(__file__).parent
 ISOLATED = [sys.executable, HERE.parent / "loopback_only.py"]
 
 
-@pytest.mark.parametrize("test", ["ray_local", "two_nodes_write_parquet", "two_nodes_index"])
+@pytest.mark.parametrize("test", ["ray_local", "two_nodes"])
 def test_on_real_ray(test):
     pytest.importorskip("ray", reason="needs the ray extra")
-    if "index" in test:
-        server_url("postgres", "_SOCKET")
     if subprocess.run([*ISOLATED, "true"], capture_output=True).returncode:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("needs a network namespace: Linux, with unshare allowed")
@@ -24,4 +21,6 @@ def test_on_real_ray(test):
     result = subprocess.run(
         [*ISOLATED, sys.executable, *testing], capture_output=True, text=True, timeout=900
     )
-    assert result.returncode == 0 and "1 passed" in result.stdout, result.stdout + result.stderr
+    assert result.returncode == 0 and "passed" in result.stdout, result.stdout + result.stderr
+    if "skipped" in result.stdout:
+        pytest.skip('in part, as it needs PostgreSQL: eval "$(python scripts/servers.py start)"')

@@ -19,6 +19,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 
 _SCHEMA = re.compile(r"[a-z_][a-z0-9_]{0,62}")
 _MOST_IDLE = 16
+_OWN_AUTHORITIES = Path(os.path.expanduser("~/.postgresql/root.crt"))  # noqa: PTH111 (may have no home)
 # A peer that vanishes is noticed within a minute, on both sides, and so its locks are freed.
 _DEFAULTS = {
     "fallback_application_name": "seamline",
@@ -122,9 +123,7 @@ class Connections:
             hosts = f"{self._setting('host') or ''},{self._setting('hostaddr') or ''}".split(",")
             is_unsaid = not (self._setting("sslrootcert") or self._setting("service"))
             may_be_plain = is_unsaid and all(map(is_local, hosts))
-        has_own = (
-            self._setting("sslrootcert") or Path("~/.postgresql/root.crt").expanduser().exists()
-        )
+        has_own = self._setting("sslrootcert") or _OWN_AUTHORITIES.exists()
         if mode == "verify-full" and not has_own and not self._setting("service"):
             self._options["sslrootcert"] = trusted_authorities()
         return may_be_plain
