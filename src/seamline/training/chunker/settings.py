@@ -13,6 +13,7 @@ class Shape(NamedTuple):
 
 SHAPES = {
     "tiny": Shape(2, 64, 96, 2),
+    "mini": Shape(4, 96, 128, 3),
     "small": Shape(7, 192, 288, 6),
     # Ettin's four sizes
     "17m": Shape(7, 256, 384, 4),
