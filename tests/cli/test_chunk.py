@@ -146,3 +146,19 @@ def test_magika_names_the_language_of_code_without_a_name(run):
     pytest.importorskip("magika")
     code = Path(__file__).parents[1].joinpath("samples/sample.go").read_bytes()
     assert records(run("chunk", "-", "--language", "magika", stdin=code))[0]["language"] == "go"
+
+
+def test_embed_adds_a_unit_vector_to_each_chunk(run, repo):
+    store, notes = records(run("chunk", repo, "--embed"))
+    assert sum(value * value for value in store["vector"]) == pytest.approx(1, abs=1e-4)
+    assert len(store["vector"]) == len(notes["vector"]) and store["vector"] != notes["vector"]
+    failed = run("chunk", repo, "--embed", "--embedder", repo / "no-model")
+    assert (failed.returncode, failed.stdout, len(failed.stderr.splitlines())) == (2, "", 1)
+
+
+@posix_only
+def test_a_stream_among_many_files_is_read_by_the_command_itself(run, tmp_path):
+    for number in range(600):
+        (tmp_path / f"f{number}.txt").write_text("The tide turned.")
+    result = run("chunk", tmp_path, "/dev/stdin", "--jobs", "2", stdin=b"From the pipe.")
+    assert records(result)[-1]["text"] == "From the pipe."

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from typing import Generic, TypeVar
 
 from seamline.chunking.workers import Pool, UnsendableTaskError, job_count
@@ -84,12 +84,18 @@ def map_files(
     task, workers = _Task(job, options, language), job_count(jobs)
 
     def results() -> Iterator[tuple[Entry, Result | None]]:
-        for outcome in _run(task, entries, workers, on_notice):
-            for notice in outcome.notices:
-                on_notice(notice)
-            yield outcome.entry, outcome.result
+        for is_ours, group in groupby(entries, _is_open_here_only):
+            for outcome in _run(task, group, 1 if is_ours else workers, on_notice):
+                for notice in outcome.notices:
+                    on_notice(notice)
+                yield outcome.entry, outcome.result
 
     return results()
+
+
+def _is_open_here_only(entry: Entry) -> bool:
+    """In a worker, `/dev/stdin` or a shell's `<(…)` would name another file."""
+    return entry.named and entry.path.startswith(("/dev/", "/proc/self/"))
 
 
 def _run(
@@ -100,9 +106,7 @@ def _run(
     rest = _batches(entries)
     first = list(islice(rest, _BATCHES_WORTH_WORKERS))
     batches = chain(first, rest)
-    # A named file of no size may be a pipe, which only this process can open.
-    has_pipe = any(entry.named and not entry.size for entry in chain.from_iterable(first))
-    if len(first) == _BATCHES_WORTH_WORKERS and not has_pipe:
+    if len(first) == _BATCHES_WORTH_WORKERS:
         try:
             return Pool(task, workers, task.crashed).map(batches)
         except UnsendableTaskError as error:

@@ -59,21 +59,25 @@ def command(
     as_json = output_format == "jsonl" if output_format else embed or not sys.stdout.isatty()
     if embed and not (as_json or on_ray):
         raise OptionError("vectors are printed in JSON only; give --embed with --format jsonl")
-    if flags["embedder"] and not (embed or cutter.embedder):
-        raise OptionError("--embedder does nothing here; add --embed or --strategy semantic")
-    embedder = cutter.embedder
-    if embed or embedder:
-        from seamline.embedding import load_embedder
-
-        embedder = embedder or load_embedder(flags["embedder"])
-        embedder.embed(["load"])  # so that a bad model is one error, not one for each file
+    embedder = _for_vectors(embed, flags["embedder"], cutter)
     progress = Progress(verbose)
-    for_vectors = embedder if embed else None
     if on_ray:
-        return on_ray.chunk(paths, cutter, for_vectors, walk_options, language, jobs, progress)
-    job = partial(_render, cutter, for_vectors, as_json)
+        return on_ray.chunk(paths, cutter, embedder, walk_options, language, jobs, progress)
+    job = partial(_render, cutter, embedder, as_json)
     results = over_inputs(job, paths, walk_options, progress, language, jobs)
     return print_results(results, progress, "chunk")
+
+
+def _for_vectors(embed: bool, spec: str | None, cutter: Cutter) -> "Embedder | None":
+    if not (embed or cutter.embedder):
+        if spec:
+            raise OptionError("--embedder does nothing here; add --embed or --strategy semantic")
+        return None
+    from seamline.embedding import load_embedder
+
+    embedder = cutter.embedder or load_embedder(spec)
+    embedder.embed(["load"])  # so that a bad model is one error, not one for each file
+    return embedder if embed else None
 
 
 def _render(
