@@ -236,3 +236,13 @@ def test_the_graph_agrees_with_an_exact_scan_as_files_change(topics, sqlite_plac
     query(sqlite_place, "UPDATE graphs SET part = x'00000000ff'")
     with pytest.raises(InputError, match="damaged"), Index(topics, sqlite_place) as index:
         index.search("sound", mid_level_top_k=10)
+
+
+def test_what_is_kept_in_memory_answers_as_the_file_does(topics, shop, sqlite_place):
+    update(shop, sqlite_place, project="shop")
+    with Index(topics, sqlite_place) as index:
+        index.update()
+        write_tree(topics, {"0/0.txt": "render a zebra", "1/1.txt": "cache"})
+        index.update()
+        answers = [index.search("zebra render cache") for _ in range(4)]
+    assert len(answers[0]) == 10 and answers[-1] == answers[0]

@@ -136,10 +136,10 @@ def _read_function_set(file: Path) -> FunctionSet:
             Function(
                 q["query"],
                 q["path"],
-                q.get("name", ""),
+                str(q.get("name", "")),
                 int(q["lines"][0]),
                 int(q["lines"][1]),
-                tuple(q.get("calls", ())) if q.get("calls_known", True) else None,
+                tuple(map(str, q.get("calls", ()))) if q.get("calls_known", True) else None,
                 q.get("split", ""),
             )
             for q in data["queries"]
@@ -147,7 +147,7 @@ def _read_function_set(file: Path) -> FunctionSet:
         if not functions:
             raise ValueError("no queries")
         return FunctionSet(file.stem, data["source"], functions)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(
             f"{file} is not a function set ({error!r}): it needs a 'source', "
             "and 'queries' that each have a 'query', a 'path' and 'lines'"

@@ -113,8 +113,9 @@ class Sync:
 
         embedder = self.settings.embedder
         is_quick = isinstance(embedder, NativeEmbedder)
-        # In a first build our own model runs in the workers: that is quicker than any lookup.
-        in_workers = is_quick and not stored and not self.dry_run
+        # Where all files are new, our own model runs in the workers: that beats any lookup.
+        are_new = not any(listed.path in stored for listed in stale)
+        in_workers = is_quick and are_new and not self.dry_run
         preparer = Preparer(self.settings.cutter, self.project, embedder if in_workers else None)
         pending = (Pending(*parts) for parts in chain([first], changed))
         for prepared in preparer.map(pending, self.jobs, self.on_notice):

@@ -54,6 +54,10 @@ class Segment:
     start: int
     positions: NDArray[np.int32] | None
 
+    def positions_of(self, numbers: NDArray[Any]) -> NDArray[np.int32]:
+        signed = numbers.view("<i4")
+        return signed + self.start if self.positions is None else self.positions.take(signed)
+
 
 @dataclass(frozen=True)
 class Selection:

@@ -1,7 +1,7 @@
 """A query's postings: the chunks that they nominate, and their counts in any chunk or file."""
 
 import sqlite3
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from seamline.indexing import bm25
 from seamline.indexing.stores.base import Floats, Probe, Statistics
 from seamline.indexing.stores.sqlite.catalogue import Catalogue, Places, Selection, best, spans
-from seamline.indexing.stores.sqlite.postings import Postings, look_up
-from seamline.indexing.terms import capped
+from seamline.indexing.stores.sqlite.postings import Postings, look_up, read_segment
+from seamline.indexing.terms import Terms, capped
 
 # In a large collection only the rarer terms nominate, as far as this many postings go. The common
 # ones are then looked up in a few times as many chunks as are wanted.
@@ -18,32 +18,60 @@ _POSTINGS_SCORED = 60_000
 _RESCORED = 10
 
 
-class Keywords:
-    """The lists of all terms stand end to end, by position: `_bounds` says where each starts."""
+class Lists(NamedTuple):
+    """The live postings of some terms end to end, by position, and how many each term has."""
 
-    def __init__(
-        self, connection: sqlite3.Connection, catalogue: Catalogue, probe: Probe, chosen: Selection
-    ) -> None:
-        self._catalogue, self._probe, self._chosen = catalogue, probe, chosen
-        lists: list[list[Postings]] = [[] for _ in probe.terms]
+    postings: Postings
+    sizes: NDArray[np.int64]
+
+
+def read_lists(connection: sqlite3.Connection, catalogue: Catalogue, terms: Terms) -> Lists:
+    lists: list[list[Postings]] = [[] for _ in terms]
+    for segment in catalogue.segments:
+        for place, (numbers, counts) in look_up(connection, segment.id, segment.directory, terms):
+            postings = Postings(segment.positions_of(numbers), counts)
+            if segment.positions is not None:
+                postings = _only(postings, postings.numbers >= 0)
+            lists[place].append(postings)
+    sizes = np.array([sum(len(part.counts) for part in parts) for parts in lists], np.int64)
+    return Lists(_joined([part for parts in lists for part in parts]), sizes)
+
+
+class AllLists:
+    """A small collection's whole inverted index, in memory."""
+
+    def __init__(self, connection: sqlite3.Connection, catalogue: Catalogue) -> None:
+        terms, parts = [np.zeros(0, np.uint32)], []
         for segment in catalogue.segments:
-            for place, found in look_up(connection, segment.id, segment.directory, probe.terms):
-                positions = found.numbers.view("<i4")
-                if segment.positions is not None:
-                    positions = segment.positions.take(positions)
-                elif segment.start:
-                    positions = positions + segment.start
-                postings = Postings(positions, found.counts)
-                if segment.positions is not None:
-                    postings = _only(postings, positions >= 0)
-                if chosen.counted is not None:
-                    postings = _only(postings, chosen.counted.take(postings.numbers))
-                lists[place].append(postings)
-        holders = np.array([sum(len(part.counts) for part in parts) for parts in lists], np.int64)
-        self.statistics = Statistics(*chosen.totals, holders)
-        self._held = np.flatnonzero(holders)
-        self._bounds = np.concatenate(([0], holders.cumsum()))
-        self._all = _joined([part for parts in lists for part in parts])
+            some_terms, numbers, counts = read_segment(connection, segment.id)
+            positions = segment.positions_of(numbers)
+            terms.append(some_terms[positions >= 0])
+            parts.append(_only(Postings(positions, counts), positions >= 0))
+        joined = np.concatenate(terms)
+        order = joined.argsort(kind="stable")
+        self._terms = joined[order]
+        self._postings = Postings(*(column[order] for column in _joined(parts)))
+
+    def of(self, terms: Terms) -> Lists:
+        starts, ends = self._terms.searchsorted(terms), self._terms.searchsorted(terms, "right")
+        places = spans(starts, ends)
+        return Lists(Postings(*(column.take(places) for column in self._postings)), ends - starts)
+
+
+class Keywords:
+    """`_bounds` says where each term's list starts in `_all`."""
+
+    def __init__(self, lists: Lists, catalogue: Catalogue, probe: Probe, chosen: Selection) -> None:
+        self._catalogue, self._probe, self._chosen = catalogue, probe, chosen
+        self._all, self._bounds = lists.postings, np.concatenate(([0], lists.sizes.cumsum()))
+        if chosen.counted is not None:
+            kept = chosen.counted.take(self._all.numbers)
+            self._all, self._bounds = (
+                _only(self._all, kept),
+                kept.nonzero()[0].searchsorted(self._bounds),
+            )
+        self.statistics = Statistics(*chosen.totals, np.diff(self._bounds))
+        self._held = np.flatnonzero(self.statistics.holders)
 
     def nominate(self) -> Places:
         totals, top = self.statistics, self._probe.keyword_top_k
@@ -51,22 +79,19 @@ class Keywords:
             return np.zeros(0, np.intp)
         weights = self._probe.weights * bm25.rarity(totals.holders, totals.chunks)
         mean_length = max(totals.length / totals.chunks, 1)
-        scored: dict[int, Postings] = {}
-        size = 0
-        for place in self._held[np.argsort(-weights[self._held], kind="stable")].tolist():
-            start, end = self._bounds[place : place + 2].tolist()
-            postings = Postings(self._all.numbers[start:end], self._all.counts[start:end])
-            if self._chosen.chunks is not None:
-                postings = _only(postings, self._chosen.chunks.take(postings.numbers))
-            if size < top or size + len(postings.counts) <= _POSTINGS_SCORED:
-                scored[place] = postings
-                size += len(postings.counts)
-        positions, counts = _joined(list(scored.values()))
-        gains = bm25.saturated(counts, self._catalogue.lengths.take(positions) / mean_length)
-        gains *= np.repeat(weights[list(scored)], [len(part.counts) for part in scored.values()])
+        is_whole = self._chosen.chunks is None and self._bounds[-1] <= _POSTINGS_SCORED
+        if is_whole:
+            (positions, counts), repeated = self._all, np.repeat(weights, totals.holders)
+        else:
+            scored = self._rarest(weights)
+            positions, counts = _joined(list(scored.values()))
+            repeated = np.repeat(weights[list(scored)], [len(p.counts) for p in scored.values()])
+            is_whole = len(scored) == len(self._held)
+        lengths = self._catalogue.lengths.take(positions) / mean_length
+        gains = bm25.saturated(counts, lengths) * repeated
         holders, places = np.unique(positions, return_inverse=True)
         scores = np.bincount(places, gains)
-        if len(scored) < len(self._held):
+        if not is_whole:
             holders = np.sort(holders[best(scores, _RESCORED * top)])
             lengths = self._catalogue.lengths[holders, None] / mean_length
             scores = bm25.saturated(self.in_chunks(holders), lengths) @ weights
@@ -84,6 +109,19 @@ class Keywords:
         cells = np.repeat(np.arange(len(starts)), ends - starts)
         sums = np.bincount(cells, self._all.counts.take(spans(starts, ends)), len(starts))
         return self._by_term(capped(sums).reshape(len(self._held), len(files)))
+
+    def _rarest(self, weights: Floats) -> dict[int, Postings]:
+        """The lists of the weightiest terms, less what the filter rules out."""
+        scored, size = {}, 0
+        for place in self._held[np.argsort(-weights[self._held], kind="stable")].tolist():
+            start, end = self._bounds[place : place + 2].tolist()
+            postings = Postings(self._all.numbers[start:end], self._all.counts[start:end])
+            if self._chosen.chunks is not None:
+                postings = _only(postings, self._chosen.chunks.take(postings.numbers))
+            if size < self._probe.keyword_top_k or size + len(postings.counts) <= _POSTINGS_SCORED:
+                scored[place] = postings
+                size += len(postings.counts)
+        return scored
 
     def _places(self, positions: NDArray[Any]) -> Places:
         """A row for each term that is held: where each position is, or would be, in its list."""

@@ -99,7 +99,7 @@ def merge(connection: sqlite3.Connection, generation: int, segments: Sequence[in
             moves.append((size, file))
             size += chunks
         if renumbered.max() >= 0:
-            terms, numbers, counts = _read(connection, segment)
+            terms, numbers, counts = read_segment(connection, segment)
             numbers = renumbered[numbers]
             read: list[NDArray[Any]] = [terms, numbers, counts]
             for column, values in zip(columns, read, strict=True):
@@ -168,7 +168,7 @@ def _decode(data: bytes) -> tuple[Terms, NDArray[Any], NDArray[Any], NDArray[np.
     return words[:size], words[size : 2 * size + 1], words[2 * size + 1 :], counts
 
 
-def _read(
+def read_segment(
     connection: sqlite3.Connection, segment: int
 ) -> tuple[Terms, NDArray[Any], NDArray[np.uint8]]:
     query = "SELECT block FROM postings WHERE key BETWEEN ? AND ?"

@@ -10,9 +10,12 @@ import numpy as np
 from seamline.indexing.stores.base import Candidates, Evidence, Generation, Probe, Snapshot
 from seamline.indexing.stores.sqlite.catalogue import Catalogue
 from seamline.indexing.stores.sqlite.database import SHIFT, cooked, raw
-from seamline.indexing.stores.sqlite.keywords import Keywords
+from seamline.indexing.stores.sqlite.keywords import AllLists, Keywords, read_lists
 from seamline.indexing.stores.sqlite.vectors import VectorSearch
 from seamline.records import Chunk, Region
+
+# A collection of up to this many chunks is read into memory when it is asked a third time.
+_KEPT_IN_MEMORY = 20_000
 
 
 def chunk_row(key: int, chunk: Chunk) -> tuple[int, str, str, bytes]:
@@ -39,11 +42,19 @@ class SqliteSnapshot(Snapshot):
         self._connection = connection
         self._catalogue = Catalogue(connection, generation.id)
         self._vectors = VectorSearch(generation, self._catalogue)
+        self._lists: AllLists | None = None
+        self._searches = 0
 
     def candidates(self, probe: Probe) -> Candidates:
         connection, catalogue, vectors = self._connection, self._catalogue, self._vectors
         chosen = catalogue.select(probe.filter)
-        keywords = Keywords(connection, catalogue, probe, chosen)
+        self._searches += 1
+        if self._searches == 3 and len(catalogue.owners) <= _KEPT_IN_MEMORY:
+            self._lists = AllLists(connection, catalogue)
+            vectors.keep_all(connection)
+        terms = probe.terms
+        lists = self._lists.of(terms) if self._lists else read_lists(connection, catalogue, terms)
+        keywords = Keywords(lists, catalogue, probe, chosen)
         near, near_cosines = vectors.nominate(connection, probe, chosen)
         others = np.setdiff1d(keywords.nominate(), near, assume_unique=True)
         positions = np.concatenate((near, others))

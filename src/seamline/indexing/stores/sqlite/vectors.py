@@ -20,8 +20,6 @@ from seamline.indexing.stores.sqlite.catalogue import (
 from seamline.indexing.stores.sqlite.database import SHIFT, rows_for
 
 _ROWS_AT_ONCE = 10_000
-# A collection of up to this many chunks has all its vectors in memory once it has been asked twice.
-_KEPT_IN_MEMORY = 20_000
 # NumPy converts halves one by one, several times more slowly than it looks them up.
 _FLOAT_OF_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
 
@@ -35,7 +33,6 @@ class VectorSearch:
         self._scanned: tuple[bytes, Places, Floats] | None = None
         self._leaves: Floats | None = None
         self._files: Floats | None = None
-        self._searches = 0
         self._by_id = np.argsort(catalogue.file_ids)
         self._sorted_ids = catalogue.file_ids[self._by_id]
 
@@ -46,14 +43,9 @@ class VectorSearch:
         catalogue, vector = self._catalogue, probe.vector
         if vector is None or not probe.leaf_level_top_k:
             return np.zeros(0, np.intp), np.zeros(0, np.float32)
-        self._searches += 1
-        is_worth_keeping = self._searches > 2 and len(catalogue.owners) <= _KEPT_IN_MEMORY
-        if self._leaves is None and (probe.flat or is_worth_keeping):
-            self._files = self.of_files(connection, np.arange(len(catalogue.file_ids)))
-            self._leaves = self.of_chunks(connection, np.arange(len(catalogue.owners)))
         if probe.flat:
-            assert self._leaves is not None
-            positions, cosines = np.arange(len(self._leaves)), self._leaves @ vector
+            leaves = self.keep_all(connection)
+            positions, cosines = np.arange(len(leaves)), leaves @ vector
             if chosen.chunks is not None:
                 positions, cosines = positions[chosen.chunks], cosines[chosen.chunks]
         else:
@@ -64,6 +56,13 @@ class VectorSearch:
             cosines = self.of_chunks(connection, positions) @ vector
         kept = best(cosines, probe.leaf_level_top_k)
         return positions[kept], cosines[kept]
+
+    def keep_all(self, connection: sqlite3.Connection) -> Floats:
+        """Hold every vector in memory from now on. Returns those of the chunks."""
+        if self._leaves is None:
+            self._files = self.of_files(connection, np.arange(len(self._catalogue.file_ids)))
+            self._leaves = self.of_chunks(connection, np.arange(len(self._catalogue.owners)))
+        return self._leaves
 
     def of_chunks(self, connection: sqlite3.Connection, positions: Places) -> Floats:
         if self._leaves is not None:
