@@ -101,7 +101,7 @@ def test_a_function_set_is_run_without_its_comments(repoqa, tmp_path):
 
 def test_a_stray_needle_is_reported_and_the_rest_are_scored(repoqa):
     (repository,) = DATA["cpp"]
-    needles = [*repository["needles"], needle(80, 90, "", "")]
+    needles = [*repository["needles"], needle(80, 90, "a plum", "none")]
     rows, said = repoqa({"cpp": [repository | {"needles": needles}]}, status=1)
     assert rows[0]["needles"] == 2
     assert "outside its files" in said

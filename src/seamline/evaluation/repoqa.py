@@ -72,6 +72,7 @@ class Score:
 
 def purpose_of(description: str) -> str:
     """The first of RepoQA's four numbered parts. Of any other text, the first sentence."""
+    description = description.replace("\xa0", " ")
     if heading := _PURPOSE.search(description):
         purpose = _NEXT_PART.split(description[heading.end() :], 1)[0]
     else:
@@ -216,4 +217,6 @@ def _repository(record: Mapping[str, Any], fallback: str) -> Repository:
         )
         for n in record.get("needles", ())
     ]
+    if not all(needle.description for needle in needles):
+        raise ValueError("a description is empty")
     return Repository(str(record.get("repo", fallback)), sources, needles)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
 from typing import Any
+from unicodedata import normalize
 
 from seamline.errors import InputError, OptionError
 from seamline.evaluation.prose import Span
@@ -81,8 +82,11 @@ def below_root(written: str, root: Path, known: Collection[str]) -> str | None:
     above = (root.parent if root.is_file() else root).resolve().parts
     for skipped in range(min(len(parts), len(above) + 1)):
         rest = "/".join(parts[skipped:])
-        if parts[:skipped] == above[len(above) - skipped :] and rest in known:
-            return rest
+        if parts[:skipped] == above[len(above) - skipped :]:
+            # macOS may spell an accent as a letter and a mark.
+            for spelling in (rest, normalize("NFC", rest), normalize("NFD", rest)):
+                if spelling in known:
+                    return spelling
     return None
 
 

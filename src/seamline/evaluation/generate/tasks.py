@@ -28,6 +28,10 @@ class Task:
     calls: tuple[str, ...] | None = None
     repository: str = ""
 
+    def __post_init__(self) -> None:
+        if not (self.name and self.path):
+            raise ValueError("its name or its path is empty")
+
 
 def read_tasks(file: Path, on_notice: OnNotice) -> list[Task]:
     text = read_text(file, on_notice)
