@@ -4,12 +4,14 @@
 
 Needs Debian 12 with `deb-src` lines enabled, and npm. Projects are unpacked into TREES, and those
 reserved for evaluation into RESERVED, unless they are there. The reserved ones are read only to
-find copies of them. OUTPUT gets `train/`, `validation/` and `prose/`, each with a folder a project.
+find copies of them. OUTPUT gets `train/`, `validation/` and `prose/`, each with a folder a project,
+and `sample/`, the part of `train/` that one CPU core can learn from in minutes.
 """
 
 import argparse
 import random
 import re
+import shutil
 import subprocess
 import tempfile
 from collections import defaultdict
@@ -76,6 +78,8 @@ FILE_TYPES = {".c": "c", ".cc": "cpp", ".cpp": "cpp", ".cs": "cs", ".h": "h", ".
 FILE_TYPES |= {".m": "m", ".mm": "m"}
 PROSE = {".md", ".rst", ".txt"}
 SIZES = range(300, 40_000)
+SAMPLE_FILES = {"c": 800, "cpp": 800, "cs": 800, "h": 1500, "m": 800}
+SAMPLE_LARGEST = 14_000
 
 VENDORED = re.compile(
     r"abseil|absl|boringssl|bullet|/curl|/extern/|/fmt/|glfw|gmock|gnustep|googletest|gtest|hiredis"
@@ -164,6 +168,19 @@ def choose(project: Project, tree: Path, output: Path, part: str, known: set[int
     print(part, project.name, dict(taken), flush=True)
 
 
+def sample(train: Path, output: Path) -> None:
+    """Short files, since they hold more boundaries for their length."""
+    paths = sorted(path for path in train.rglob("*") if path.is_file())
+    random.Random(0).shuffle(paths)
+    wanted = dict(SAMPLE_FILES)
+    for path in paths:
+        if wanted[FILE_TYPES[path.suffix]] and path.stat().st_size < SAMPLE_LARGEST:
+            wanted[FILE_TYPES[path.suffix]] -= 1
+            copy = output / path.relative_to(train)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("trees", "reserved", "output"):
@@ -179,6 +196,7 @@ def main() -> None:
     for part, projects in (("validation", VALIDATION), ("train", TRAINING)):
         for project in projects:
             choose(project, fetch(project, folders.trees), folders.output, part, known)
+    sample(folders.output / "train", folders.output / "sample")
 
 
 if __name__ == "__main__":
