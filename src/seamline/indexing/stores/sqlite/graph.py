@@ -22,7 +22,7 @@ _ADVICE = (
     "this index is large, and its vectors are scanned in full: for quicker searches run "
     'pip install ".[hnsw]" in a clone of Seamline, then index again'
 )
-_LINKS, _BREADTH_TO_ADD, _LEAST_BREADTH = 16, 96, 256
+_LINKS, _BREADTH_TO_ADD, _LEAST_BREADTH = 16, 96, 640
 _ADDED_AT_ONCE = 20_000
 _PART_BYTES = 1 << 24
 
