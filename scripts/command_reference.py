@@ -11,7 +11,7 @@ OPENING = "# Commands\n\nMade from `--help` by `python scripts/command_reference
 
 
 def sections(command, name, parent=None):
-    context = click.Context(command, parent, name, terminal_width=100, max_content_width=100)
+    context = click.Context(command, parent, name, terminal_width=100, **command.context_settings)
     yield f"\n## {context.command_path}\n\n```text\n{command.get_help(context)}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):

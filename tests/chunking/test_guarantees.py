@@ -120,6 +120,10 @@ def test_every_later_chunk_opens_with_the_end_of_the_one_before(strategy, sample
         assert repeated.strip() and count_cl100k(repeated) <= overlap
 
 
+def test_blank_lines_join_a_chunk_that_turns_out_to_have_room():
+    check("\n\n\n\x81\u0f80\n", "python", "auto", "cl100k_base", 4, 0, False)
+
+
 SHAPES = {
     "one line": ("a.js", "f(1, 'x');", ""),
     "one word": ("a.txt", "abcdefghij", ""),

@@ -75,17 +75,26 @@ class Fitter:
         start, self._run_end = run[0].start, run[-1].end
         self._substance_end = start + len(self._text[start : self._run_end].rstrip(_BRACES))
         spans: list[Span] = []
+        covered = start
         while self._ahead:
             body = self._ahead[-1].start
             before = spans[-1] if spans and spans[-1].end == body else None
             span = self._next_span(before)
             if _FILLED.search(self._text, body, span.end):
+                if covered < body:
+                    self._widen(span, covered, span.end)
                 spans.append(span)
-            elif before:
-                tokens = self._measure(before.context, before.start, span.end)
-                if tokens <= self._size:
-                    before.end, before.tokens = span.end, tokens
+            elif spans:
+                self._widen(spans[-1], spans[-1].start, span.end)
+            covered = spans[-1].end if spans else start
         return spans
+
+    def _widen(self, span: Span, start: int, end: int) -> None:
+        """Take in whitespace that no chunk holds, if it fits after all."""
+        if self._ruler.fits(start, end, self._size):
+            tokens = self._measure(span.context, start, end)
+            if tokens <= self._size:
+                span.start, span.end, span.tokens = start, end, tokens
 
     def _next_span(self, before: Span | None) -> Span:
         """Take the next chunk, giving up overlap, wholeness and context only as it must."""
