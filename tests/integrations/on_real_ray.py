@@ -42,15 +42,10 @@ def two_nodes():
     os.environ.update(cluster.local_environment())
     from ray.cluster_utils import Cluster
 
-    def node(port):
-        """Given its agents' ports, a node does not wait for them, which times out under load."""
-        names = ("metrics_agent", "metrics_export", "dashboard_agent_listen", "runtime_env_agent")
-        ports = {f"{name}_port": port + n for n, name in enumerate(names)}
-        return {"num_cpus": 1, "object_store_memory": 100 << 20, "include_dashboard": False} | ports
-
+    node = {"num_cpus": 1, "object_store_memory": 100 << 20, "include_dashboard": False}
     with cluster.without_api_server():
-        nodes = Cluster(initialize_head=True, head_node_args=node(7000))
-        nodes.add_node(**node(7010))
+        nodes = Cluster(initialize_head=True, head_node_args=node)
+        nodes.add_node(**node)
     yield nodes
     nodes.shutdown()
 
