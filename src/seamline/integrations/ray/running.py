@@ -6,6 +6,7 @@ A task that finds too much to do hands back its parts, which are then spread ove
 import contextlib
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -87,12 +88,15 @@ def _run_wave(job: bytes, wave: list[tuple[int, Task]]) -> Iterator[tuple[int, O
 
     items = [{"number": n, "task": pickle.dumps(task)} for n, (_, task) in enumerate(wave)]
     tasks: Any = ray.data.from_items(items, override_num_blocks=len(items))
-    outcomes = tasks.map_batches(
-        _run_block, fn_args=(job,), batch_size=None, batch_format="pyarrow", max_retries=_RETRIES
-    )
+    whole_blocks = {"batch_size": None, "batch_format": "pyarrow"}
+    # Ray 2.64 drops `max_retries`, without which a task that kills its worker is retried forever.
+    with warnings.catch_warnings(action="ignore"):
+        outcomes = tasks.map_batches(
+            _run_block, fn_args=(job,), max_retries=_RETRIES, **whole_blocks
+        )
     missing = dict(enumerate(wave))
     try:
-        for block in outcomes.iter_batches(batch_size=None, batch_format="pyarrow"):
+        for block in outcomes.iter_batches(**whole_blocks):
             for row in block.to_pylist():
                 yield missing.pop(row["number"])[0], pickle.loads(row["outcome"])
     except RayError as error:
