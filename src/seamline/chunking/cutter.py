@@ -10,7 +10,7 @@ from seamline.chunking.context import Contexts
 from seamline.chunking.fitter import Fitter
 from seamline.chunking.labels import label
 from seamline.chunking.selection import CategoryFilter
-from seamline.chunking.strategies import Job, find_strategy
+from seamline.chunking.strategies import DEFAULT_TOKENIZER, Job, find_strategy
 from seamline.errors import OptionError
 from seamline.records import Chunk, Source
 from seamline.sources import OnNotice, kind_of
@@ -46,6 +46,8 @@ class Cutter:
         return load_tokenizer(self.tokenizer)
 
     def check_size(self) -> None:
+        if self.tokenizer == DEFAULT_TOKENIZER:
+            return  # any size will do, and a parent that only feeds workers need not load it
         needed = self.counter.count("a")
         if self.size < needed:
             raise OptionError(

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from seamline.chunking.semantic import SemanticSettings
     from seamline.embedding import Embedder
 
+DEFAULT_TOKENIZER = "cl100k_base"
 _DOCUMENTS = ("markdown", "rst", "text")
 
 
@@ -117,7 +118,7 @@ def _by_kind(job: Job) -> Seams:
 class Strategy:
     propose: Callable[[Job], Seams]
     size: int = 512
-    tokenizer: str = "cl100k_base"
+    tokenizer: str = DEFAULT_TOKENIZER
 
 
 STRATEGIES = {
