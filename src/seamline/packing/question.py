@@ -63,7 +63,9 @@ def answer(query: str, library: Library, binder: Binder) -> Pack | None:
             excerpts.add(file, definition.unit.start, definition.unit.end, limit)
     for file, chunk in hits[taken:]:
         excerpts.add(file, chunk.start, chunk.end, room * CODE_SHARE)
-    rest = chain.from_iterable(zip_longest(callees, _defined_in(hits[taken:])))
+    # Callees that are shown must not use up the turns of those that were too large to show.
+    unshown = [callee for callee in callees if not _is_shown(callee, excerpts)]
+    rest = chain.from_iterable(zip_longest(unshown, _defined_in(hits[taken:])))
     return _bind(excerpts, _signatures(filter(None, rest), excerpts, binder), binder)
 
 
@@ -106,12 +108,16 @@ def _defined_in(hits: Hits) -> Iterator[Callee]:
                     yield file, definition
 
 
+def _is_shown(callee: Callee, excerpts: Excerpts) -> bool:
+    start = callee[1].unit.start
+    return excerpts.holds(callee[0], start, start + 1)
+
+
 def _signatures(wanted: Iterable[Callee], excerpts: Excerpts, binder: Binder) -> list[Callee]:
     """Those not yet shown, the most wanted first, for as long as they may fit."""
     spare, chosen = binder.room - excerpts.cost, dict[str, Callee]()
     for file, definition in wanted:
-        start = definition.unit.start
-        if definition.signature not in chosen and not excerpts.holds(file, start, start + 1):
+        if definition.signature not in chosen and not _is_shown((file, definition), excerpts):
             spare -= binder.counter.count(definition.signature) + 3
             if spare < 0:
                 break
