@@ -36,15 +36,22 @@ SHAPES = {
 }
 
 
-def chunking_time(name, opening, closing, repeats):
-    text = opening * repeats + closing * repeats
+def growth(name, opening, closing):
+    """The time for ten times the text over that for the text, and the speed on the larger."""
     chunker = seamline.Chunker(on_notice=lambda notice: None)
-    times = []
-    for _ in range(3):
+
+    def seconds(repeats, times):
+        text = opening * repeats + closing * repeats
         started = time.process_time()
-        chunker.chunk(text, name)
-        times.append(time.process_time() - started)
-    return min(times)
+        for _ in range(times):
+            chunker.chunk(text, name)
+        return (time.process_time() - started) / times
+
+    seconds(2_000, 1)
+    # Equal work in turns, so that a drift in the machine's speed touches both alike.
+    pairs = [(seconds(2_000, 10), seconds(20_000, 1)) for _ in range(3)]
+    ratio = statistics.median(large / small for small, large in pairs)
+    return ratio, len(opening + closing) * 20_000 / 1e6 / min(large for _, large in pairs)
 
 
 def command(*arguments):
@@ -88,9 +95,7 @@ def main():
     print("| ten times the input | time | note |\n| --- | --- | --- |")
     growing_tree()
     for title, shape in SHAPES.items():
-        small, large = chunking_time(*shape, 4_000), chunking_time(*shape, 40_000)
-        megabytes = len(shape[1] + shape[2]) * 40_000 / 1e6
-        print(f"| {title} | {large / small:.1f}× | {megabytes / large:.1f} MB/s |", flush=True)
+        print("| {} | {:.1f}× | {:.1f} MB/s |".format(title, *growth(*shape)), flush=True)
     clock = "import time; t = time.perf_counter(); import seamline; print(time.perf_counter() - t)"
     imports = [float(subprocess.check_output([sys.executable, "-c", clock])) for _ in range(5)]
     print(f"\nimport seamline: {statistics.median(imports) * 1000:.1f} ms")
