@@ -50,7 +50,7 @@ def train(
     device = next(network.parameters()).device
     on_gpu = device.type == "cuda"
     in_bf16 = on_gpu and torch.cuda.is_bf16_supported()
-    optimizer = _optimizer(network, stage, on_gpu)
+    optimizer = _optimizer(network, stage)
     checkpoint = folder / f"{stage.name}.checkpoint"
     state: dict[str, Any] = {"stage": stage.name, "steps": 0, "seconds": 0.0}
     if checkpoint.exists():
@@ -111,7 +111,7 @@ def _schedule(done: float, pretraining: bool) -> float:
     return 1 - (math.sqrt(spent) if pretraining else spent)
 
 
-def _optimizer(network: nn.Module, stage: Stage, on_gpu: bool) -> torch.optim.Optimizer:
+def _optimizer(network: nn.Module, stage: Stage) -> torch.optim.Optimizer:
     # Ettin's decay of 3e-4 a step is not scaled by the rate, as that of AdamW is.
     decay = min(3e-4 / stage.rate, 0.2) if stage.pretraining else 0.05
     groups = [
@@ -120,4 +120,4 @@ def _optimizer(network: nn.Module, stage: Stage, on_gpu: bool) -> torch.optim.Op
     ]
     if stage.pretraining:
         return StableAdamW(groups, stage.rate)
-    return torch.optim.AdamW(groups, stage.rate, betas=(0.9, 0.98), fused=on_gpu)
+    return torch.optim.AdamW(groups, stage.rate, betas=(0.9, 0.98), fused=True)

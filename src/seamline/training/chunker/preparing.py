@@ -16,6 +16,7 @@ from seamline.structure.neural.line_features import Vocabulary
 from seamline.training.chunker.batches import Examples
 from seamline.training.chunker.damaging import damaged
 from seamline.training.chunker.labelled import Labelled
+from seamline.training.chunker.rare_forms import with_rare_forms
 from seamline.training.chunker.restyling import Draft, restyled
 from seamline.training.chunker.targets import line_example, token_examples
 
@@ -55,7 +56,8 @@ def _examples(
     random = Random(f"{seed} {file.project} {file.text[:200]!r} {len(file.text)}")
     original = Draft([line.rstrip("\r\n") + "\n" for line in split_lines(file.text)], file.spans)
     drafts = [Draft(split_lines(file.text), file.spans)]
-    drafts += [damaged(restyled(original, random), random) for _ in range(copies)]
+    for _ in range(copies):
+        drafts.append(damaged(restyled(with_rare_forms(original, random), random), random))
     drafts = [draft for draft in drafts if draft.spans]
     if isinstance(reader, Vocabulary):
         return [line_example(draft, reader) for draft in drafts]

@@ -44,7 +44,7 @@ def restyled(draft: Draft, random: Random) -> Draft:
     return draft
 
 
-def _indent(line: str) -> str:
+def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
@@ -56,7 +56,7 @@ def made_up(random: Random) -> str:
     return "".join(random.choices(string.ascii_uppercase, k=random.randint(2, 6)))
 
 
-def _heads(draft: Draft) -> Iterator[tuple[Span, int, re.Match[str]]]:
+def function_heads(draft: Draft) -> Iterator[tuple[Span, int, re.Match[str]]]:
     """Each function whose first line of code reads `type name(`, with that line."""
     for span in draft.spans:
         if span.category == "function":
@@ -72,7 +72,7 @@ def _braces_below(draft: Draft, random: Random) -> dict[int, list[str]]:
     changes = {}
     for index, line in enumerate(draft.lines):
         if line.rstrip().endswith("{") and line.strip() != "{" and is_code(line):
-            indent = _indent(line)
+            indent = indent_of(line)
             changes[index] = [
                 line.rstrip()[:-1].rstrip() + "\n",
                 f"{indent and indent + inner}{{\n",
@@ -94,7 +94,7 @@ def _braces_beside(draft: Draft, random: Random) -> dict[int, list[str]]:
 def _types_above(draft: Draft, random: Random) -> dict[int, list[str]]:
     return {
         index: [head[1] + head[2].rstrip() + "\n", head[1] + head[3]]
-        for _, index, head in _heads(draft)
+        for _, index, head in function_heads(draft)
     }
 
 
@@ -103,7 +103,7 @@ def _test_macros(draft: Draft, random: Random) -> dict[int, list[str]]:
     closer = {"START_TEST": "END_TEST", "TEST_CASE": "TEST_END"}.get(macro)
     closer = closer if random.random() < 0.5 else None
     changes = {}
-    for span, index, head in _heads(draft):
+    for span, index, head in function_heads(draft):
         closed = draft.lines[span.last].rstrip() == "}" and head[3].count("(") == head[3].count(")")
         if closed and not head[1] and ";" not in head[3]:
             name = head[3].partition("(")[0].rpartition(":")[2].strip()
@@ -118,7 +118,7 @@ def _marking_macros(draft: Draft, random: Random) -> dict[int, list[str]]:
     macro = made_up(random) + random.choice(_MARKS)
     changes = {
         index: [f"{head[1]}{macro} {head[2]}{head[3]}"]
-        for _, index, head in _heads(draft)
+        for _, index, head in function_heads(draft)
         if random.random() < 0.6
     }
     for index, line in enumerate(draft.lines):
@@ -151,7 +151,7 @@ def _block_comments(draft: Draft, random: Random) -> dict[int, list[str]]:
         indexes = list(group)
         texts = [draft.lines[index].strip().lstrip("/!").strip() for index in indexes]
         if is_comment and not any("*/" in text for text in texts):
-            indent = _indent(draft.lines[indexes[0]])
+            indent = indent_of(draft.lines[indexes[0]])
             opener = "/** " if draft.lines[indexes[0]].lstrip()[2:3] in ("/", "!") else "/* "
             for index, text in zip(indexes, texts, strict=True):
                 changes[index] = [f"{indent}{opener if index == indexes[0] else margin}{text}\n"]
@@ -179,7 +179,7 @@ def _crowded(draft: Draft, random: Random) -> dict[int, list[str]]:
 
 
 def _reindented(draft: Draft, random: Random) -> dict[int, list[str]]:
-    widths = [len(_indent(line).expandtabs(4)) for line in draft.lines]
+    widths = [len(indent_of(line).expandtabs(4)) for line in draft.lines]
     step = 2 if sum(width == 2 for width in widths) > len(widths) / 20 else 4
     level = random.choice(("\t", "  ", "   ", "    "))
     return {
