@@ -6,7 +6,7 @@ from hashlib import sha256
 from peers import REQUIREMENTS, run_chunker
 
 from seamline.chunking import CHUNKING_VERSION
-from seamline.chunking.chunker import make_cutter
+from seamline.chunking.options import make_cutter
 from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.compare.cutting import SharedWork
 from seamline.records import Source

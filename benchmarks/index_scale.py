@@ -19,7 +19,8 @@ import time
 from pathlib import Path
 
 from seamline.evaluation.retrieval import read_query_sets
-from seamline.indexing.index import Index
+from seamline.indexing import lookups
+from seamline.indexing.index import Index, collection_of
 from seamline.indexing.searching import Request
 from seamline.indexing.updating import live_generation
 
@@ -34,7 +35,7 @@ def build(tree, file, chunks, options):
                 print(f"{held:,} chunks, {time.process_time():.0f} s", end="\r", file=sys.stderr)
                 if held >= chunks:
                     break
-        store = index._collection.store
+        store = collection_of(index).store
         store.tidy(live_generation(store))
     return held
 
@@ -57,7 +58,10 @@ def milliseconds(index, question):
 
 def overlap(index, questions, request):
     """The share of the top ten under `request` that a plain search has too."""
-    exact = [{hit.chunk.id for hit in index._search(text, request)} for text in questions]
+    exact = [
+        {hit.chunk.id for hit in lookups.search(collection_of(index), text, request)}
+        for text in questions
+    ]
     plain = [{hit.chunk.id for hit in index.search(text)} for text in questions]
     return statistics.mean(len(a & b) / len(a) for a, b in zip(exact, plain, strict=True) if a)
 

@@ -22,7 +22,7 @@ from seamline.lines import split_lines
 from seamline.packing.blocks import Binder
 from seamline.packing.frames import Xml
 from seamline.packing.library import Library
-from seamline.packing.question import answer
+from seamline.packing.query import answer
 from seamline.sources import WalkOptions, read, walk
 
 OPTIONS = WalkOptions(no_ignore=True)

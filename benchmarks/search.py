@@ -23,6 +23,8 @@ from seamline.embedding.specs import SHIPPED
 from seamline.evaluation import functions, retrieval
 from seamline.evaluation.search import index_for_evaluation
 from seamline.home import home
+from seamline.indexing import lookups
+from seamline.indexing.index import collection_of
 from seamline.indexing.ranking import WEIGHTS
 from seamline.indexing.searching import Request
 
@@ -128,7 +130,10 @@ def main():
             if "seamline" in given.systems:
                 with index_for_evaluation(tree, options | {"on_notice": quiet, "jobs": 1}) as index:
                     for label, request in variants(given.ablate):
-                        answers[label] = [map(place, index._search(t, request)) for t in texts]
+                        answers[label] = [
+                            map(place, lookups.search(collection_of(index), t, request))
+                            for t in texts
+                        ]
                     if given.rerank:
                         answers["--rerank"] = [
                             map(place, index.search(t, rerank=True)) for t in texts

@@ -112,7 +112,7 @@ def test_a_settings_file_never_makes_a_search_index_anew(shop, call):
 
 
 def test_a_search_does_not_wait_for_a_long_writer(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr("seamline.indexing.collection._SEARCH_WAIT", 0.1)
+    monkeypatch.setattr("seamline.indexing.updating._BRIEF_WAIT", 0.1)
     store, notices = tmp_path / "store.db", []
     update(shop, store)
     write_tree(shop, {"new.md": "Parcels by owl."})
@@ -130,14 +130,14 @@ def test_similar(shop, call):
     [
         (["search", ""], "the query is empty"),
         (["search", "x", "absent"], "no such folder"),
-        (["search", "x", "--top", "0"], "top is 0"),
+        (["search", "x", "--top", "0"], "top cannot be 0"),
         (["search", "x", "--similar"], "FILE:LINE"),
         (["search", "x", "--store", "mysql://user:secret@localhost/db"], "unknown kind of store"),
         (["index", "--rev=--output=x"], "is not a revision"),
         (["index", "--rev", "main"], "has no revisions"),
         (["index", "--", "--upload-pack=x"], "cannot start with '-'"),
         (["index", "--embedder", "nonesuch"], "unknown embedder"),
-        (["index", "--jobs", "0"], "jobs is 0"),
+        (["index", "--jobs", "0"], "jobs cannot be 0"),
         (["index", "--remove"], "has no project"),
     ],
 )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from programs import program
 
-from seamline.chunking.chunker import make_cutter
+from seamline.chunking.options import make_cutter
 from seamline.embedding import load_embedder
 from seamline.errors import InputError, OptionError
 from seamline.evaluation.compare import budget

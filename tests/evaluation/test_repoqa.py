@@ -6,7 +6,7 @@ import math
 
 import pytest
 
-from seamline.chunking.chunker import make_cutter
+from seamline.chunking.options import make_cutter
 from seamline.cli.main import main
 from seamline.embedding import load_embedder
 from seamline.evaluation.repoqa import evaluate, purpose_of, read_repoqa, variants

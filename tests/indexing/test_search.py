@@ -6,7 +6,8 @@ import pytest
 from indexes import functions, paths, update, write_tree
 
 from seamline.errors import OptionError
-from seamline.indexing.index import Index
+from seamline.indexing.index import Index, collection_of
+from seamline.indexing.lookups import defining
 
 
 @pytest.fixture
@@ -134,7 +135,7 @@ def test_similar_code(shop, index):
 
 
 def test_definitions_by_name(index):
-    found = index._defining(["total_price", "Cart.add_item", "hashbytes", "absent"])
+    found = defining(collection_of(index), ["total_price", "Cart.add_item", "hashbytes", "absent"])
     assert [chunk.names[-1] for chunk in found] == ["add_item", "total_price"]
 
 

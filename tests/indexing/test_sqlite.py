@@ -13,7 +13,8 @@ import pytest
 from indexes import contents, functions, paths, update, write_tree
 
 from seamline.errors import InputError
-from seamline.indexing.index import Index
+from seamline.indexing import lookups
+from seamline.indexing.index import Index, collection_of
 from seamline.indexing.searching import Request
 from seamline.indexing.stores.sqlite import database, graph, keywords
 
@@ -216,7 +217,9 @@ def test_the_graph_agrees_with_an_exact_scan_as_files_change(topics, sqlite_plac
         assert query(sqlite_place, "SELECT graph_size FROM generations") == [(graph_size,)]
         searches.clear()
         for question in ("sound", "drawing pictures", "web session"):  # no keyword matches
-            exact = index._search(question, Request(mid_level_top_k=10, exact=True))
+            exact = lookups.search(
+                collection_of(index), question, Request(mid_level_top_k=10, exact=True)
+            )
             assert index.search(question, mid_level_top_k=10) == exact
             filtered = index.search(question, mid_level_top_k=10, include="2")
             assert [path[0] for path in paths(filtered)] == ["2"] * 10

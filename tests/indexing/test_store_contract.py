@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from indexes import SHOP, WordCounts, functions
 
-from seamline.chunking.chunker import make_cutter
+from seamline.chunking.options import make_cutter
 from seamline.embedding import load_embedder
 from seamline.indexing.preparing import Pending, Preparer
 from seamline.indexing.questions import question_of

@@ -221,5 +221,5 @@ def test_the_dimensions_of_pgvector(postgres_place, shop, monkeypatch):
         shop, postgres_place, embedder=WordCounts(16_000), on_notice=notices.append
     ) as index:
         assert index.search("Parcels leave by courier.")[0].chunk.path == "README.md"
-        assert live_generation(index._collection.store).dimensions == 16_000
+        assert live_generation(collection_of(index).store).dimensions == 16_000
     assert any("at most 4,000 dimensions" in notice.cause for notice in notices)

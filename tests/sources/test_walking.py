@@ -9,10 +9,15 @@ from pathlib import Path
 import pytest
 
 from seamline.errors import OptionError
-from seamline.sources import WalkOptions, from_stream, is_routine, read, sees, walk
+from seamline.sources import WalkOptions, find, from_stream, is_routine, read, walk
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's kinds of file and name")
 KEY = "-----BEGIN RSA PRIVATE KEY-----\n" + "abcdefgh01234567" * 4 + "\n"
+
+
+def sees(root, path, options):
+    entry = find(root, path, options)
+    return entry is not None and read(entry, options, lambda notice: None) is not None
 
 
 def test_paths_are_sorted_and_as_reached(tmp_path, write, monkeypatch):

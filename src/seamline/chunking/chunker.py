@@ -5,18 +5,18 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from seamline.chunking.cutter import Cutter, checked_overlap, checked_size
-from seamline.chunking.files import log_notice, map_files
-from seamline.chunking.selection import CategoryFilter
-from seamline.chunking.strategies import find_strategy
+from seamline.chunking.files import map_files
+from seamline.chunking.options import make_cutter
 from seamline.errors import OptionError
+from seamline.notices import OnNotice, log_notice
 from seamline.records import Chunk, Source, Unit
 from seamline.sources import (
     MAX_FILE_SIZE,
-    OnNotice,
+    PathName,
     WalkOptions,
     check_language_option,
     choose_language,
+    names_of,
     walk,
 )
 from seamline.structure.engines import make_engine
@@ -24,55 +24,7 @@ from seamline.tokens import TokenizerSpec
 
 if TYPE_CHECKING:
     from seamline.chunking.semantic import SemanticSettings
-    from seamline.embedding import Embedder, EmbedderSpec
-
-PathName = str | os.PathLike[str]
-
-
-def make_cutter(
-    *,
-    strategy: str = "auto",
-    size: int | None = None,
-    overlap: int | str = 0,
-    tokenizer: TokenizerSpec | None = None,
-    engine: str = "syntax",
-    engine_model: PathName | None = None,
-    endpoint: str | None = None,
-    llm_model: str | None = None,
-    context: bool = False,
-    category: str | Iterable[str] = (),
-    exclude_category: str | Iterable[str] = (),
-    embedder: "EmbedderSpec" = None,
-    semantic: "SemanticSettings | None" = None,
-) -> Cutter:
-    """Check `Chunker`'s options and fill in the strategy's defaults."""
-    defaults = find_strategy(strategy)
-    size = checked_size(defaults.size if size is None else size)
-    return Cutter(
-        strategy,
-        size,
-        checked_overlap(overlap, size),
-        defaults.tokenizer if tokenizer is None else tokenizer,
-        make_engine(engine, engine_model, endpoint, llm_model),
-        bool(context),
-        CategoryFilter.of(category, exclude_category),
-        *_semantic_options(strategy, embedder, semantic),
-    )
-
-
-def _semantic_options(
-    strategy: str, embedder: "EmbedderSpec", settings: object
-) -> "tuple[Embedder, SemanticSettings] | tuple[None, None]":
-    if strategy != "semantic":
-        if settings is not None:
-            raise OptionError(f"semantic settings do nothing under {strategy}; choose 'semantic'")
-        return None, None
-    from seamline.chunking.semantic import SemanticSettings
-    from seamline.embedding import load_embedder
-
-    if not isinstance(settings, SemanticSettings | None):
-        raise OptionError("semantic must be a seamline.SemanticSettings")
-    return load_embedder(embedder), settings or SemanticSettings()
+    from seamline.embedding import EmbedderSpec
 
 
 class Chunker:
@@ -116,7 +68,6 @@ class Chunker:
             embedder=embedder,
             semantic=semantic,
         )
-        self._cutter.check_size()
         self._on_notice = log_notice if on_notice is None else on_notice
 
     def chunk(
@@ -139,10 +90,12 @@ class Chunker:
         max_file_size: int = MAX_FILE_SIZE,
     ) -> Iterator[Chunk]:
         """The chunks of files and folders, streamed in path order from `jobs` processes."""
-        options = WalkOptions(_listed(include), _listed(exclude), hidden, no_ignore, max_file_size)
+        options = WalkOptions(
+            names_of(include), names_of(exclude), hidden, no_ignore, max_file_size
+        )
         results = map_files(
             self._cutter.cut,
-            walk(_listed(paths), options, self._on_notice),
+            walk(paths, options, self._on_notice),
             options,
             self._on_notice,
             language=check_language_option(language),
@@ -190,9 +143,3 @@ def make_source(
 
 def id_path_of(source: Source) -> str:
     return PurePath(source.path).as_posix() if source.path else ""
-
-
-def _listed(given: PathName | Iterable[PathName]) -> list[str]:
-    return [
-        os.fspath(name) for name in ([given] if isinstance(given, str | os.PathLike) else given)
-    ]

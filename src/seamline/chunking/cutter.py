@@ -1,27 +1,24 @@
-"""Checked chunking options, and the path from one source to its chunks."""
+"""The path from one source to its chunks."""
 
-import numbers
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from seamline.chunking.context import Contexts
 from seamline.chunking.fitter import Fitter
+from seamline.chunking.job import Job
 from seamline.chunking.labels import label
 from seamline.chunking.selection import CategoryFilter
-from seamline.chunking.strategies import DEFAULT_TOKENIZER, Job, find_strategy
-from seamline.errors import OptionError
+from seamline.chunking.strategies import find_strategy
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice, kind_of
+from seamline.sources import kind_of
 from seamline.structure.engines import Engine
 from seamline.tokens import Tokenizer, TokenizerSpec, load_tokenizer
 
 if TYPE_CHECKING:
     from seamline.chunking.semantic import SemanticSettings
     from seamline.embedding import Embedder
-
-_OVERLAP = re.compile(r"(\d{1,12})|(\d{1,12}(?:\.\d+)?) ?%")
 
 
 @dataclass(frozen=True)
@@ -44,16 +41,6 @@ class Cutter:
     @cached_property
     def counter(self) -> Tokenizer:
         return load_tokenizer(self.tokenizer)
-
-    def check_size(self) -> None:
-        if self.tokenizer == DEFAULT_TOKENIZER:
-            return  # any size will do, and a parent that only feeds workers need not load it
-        needed = self.counter.count("a")
-        if self.size < needed:
-            raise OptionError(
-                f"size {self.size} is too small for one character, which takes {needed} tokens "
-                f"with this tokenizer; choose a size of {needed} or more"
-            )
 
     def cut(
         self, source: Source, id_path: str, on_notice: OnNotice, project: str = ""
@@ -87,23 +74,3 @@ class Cutter:
             contexts = Contexts(source.text, id_path, header, ruler.count, self.size // 4)
         spans = Fitter(seams, ruler, self.size, self.overlap, contexts).fit()
         return label(source, spans, id_path, project, self.categories.wanted)
-
-
-def checked_size(size: object) -> int:
-    if isinstance(size, bool) or not isinstance(size, numbers.Integral) or int(size) < 1:
-        raise OptionError(
-            f"size {size!r} cannot hold one character; choose a whole number of 1 or more"
-        )
-    return int(size)
-
-
-def checked_overlap(overlap: object, size: int) -> int:
-    """The overlap in tokens, from a number or a percentage such as "10%"."""
-    choices = f"choose 0 to {size // 2} tokens, or 0% to 50%"
-    match = _OVERLAP.fullmatch(str(overlap).strip())
-    if not match:
-        raise OptionError(f"overlap {overlap!r} is no count of tokens or percentage; {choices}")
-    tokens = int(match[1]) if match[1] else size * float(match[2]) / 100
-    if 2 * tokens > size:
-        raise OptionError(f"overlap {overlap} is over half the size of {size}; {choices}")
-    return int(tokens)

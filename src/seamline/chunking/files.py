@@ -1,30 +1,22 @@
 """Reads many files and does one job on each, so that no file's failure ends the run."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, groupby, islice
+from itertools import groupby
 from typing import Generic, TypeVar
 
-from seamline.chunking.workers import Pool, UnsendableTaskError, job_count
+from seamline.chunking.workers import job_count, map_in_workers
 from seamline.errors import SeamlineError
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
 from seamline.sources import Entry, WalkOptions, read
 
 Result = TypeVar("Result")
-OnNotice = Callable[[Notice], None]
 # It is given the source, the path for its ids, and where to report.
 FileJob = Callable[[Source, str, OnNotice], Result]
 
-_BATCH_BYTES, _BATCH_FILES = 1 << 19, 128
-# Fewer are done before a worker would have started.
-_BATCHES_WORTH_WORKERS = 4
-
-
-def log_notice(notice: Notice) -> None:
-    """Where notices go unless the caller takes them. Routine skips are not warnings."""
-    level = logging.INFO if notice.kind == "skipped" else logging.WARNING
-    logging.getLogger("seamline").log(level, "%r: %s: %s", notice.path, notice.kind, notice.cause)
+CRASHED = "its worker crashed or ran out of memory; exclude it, or use strategy 'fixed'"
+_BATCH_BYTES = 1 << 19
 
 
 @dataclass
@@ -67,8 +59,7 @@ class _Task(Generic[Result]):
 
     @staticmethod
     def crashed(entry: Entry) -> _Outcome[Result]:
-        cause = "its worker crashed or ran out of memory; exclude it, or use strategy 'fixed'"
-        return _Outcome(entry, None, [Notice(entry.path, "failed", cause)])
+        return _Outcome(entry, None, [Notice(entry.path, "failed", CRASHED)])
 
 
 def map_files(
@@ -85,7 +76,16 @@ def map_files(
 
     def results() -> Iterator[tuple[Entry, Result | None]]:
         for is_ours, group in groupby(entries, _is_open_here_only):
-            for outcome in _run(task, group, 1 if is_ours else workers, on_notice):
+            outcomes = map_in_workers(
+                task,
+                group,
+                size_of=lambda entry: entry.size,
+                batch_bytes=_BATCH_BYTES,
+                jobs=1 if is_ours else workers,
+                crashed=task.crashed,
+                on_notice=on_notice,
+            )
+            for outcome in outcomes:
                 for notice in outcome.notices:
                     on_notice(notice)
                 yield outcome.entry, outcome.result
@@ -96,33 +96,3 @@ def map_files(
 def _is_open_here_only(entry: Entry) -> bool:
     """In a worker, `/dev/stdin` or a shell's `<(…)` would name another file."""
     return entry.named and entry.path.startswith(("/dev/", "/proc/self/"))
-
-
-def _run(
-    task: _Task[Result], entries: Iterable[Entry], workers: int, on_notice: OnNotice
-) -> Iterator[_Outcome[Result]]:
-    if workers == 1:
-        return map(task, entries)
-    rest = _batches(entries)
-    first = list(islice(rest, _BATCHES_WORTH_WORKERS))
-    batches = chain(first, rest)
-    if len(first) == _BATCHES_WORTH_WORKERS:
-        try:
-            return Pool(task, workers, task.crashed).map(batches)
-        except UnsendableTaskError as error:
-            cause = f"using one core: define functions given as options in a module ({error})"
-            on_notice(Notice("", "fallback", cause))
-    return map(task, chain.from_iterable(batches))
-
-
-def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    batch: list[Entry] = []
-    size = 0
-    for entry in entries:
-        batch.append(entry)
-        size += entry.size
-        if size >= _BATCH_BYTES or len(batch) == _BATCH_FILES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch

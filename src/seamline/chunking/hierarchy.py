@@ -8,20 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from seamline.chunking import checks, summaries
-from seamline.chunking.chunker import PathName, id_path_of, make_cutter, make_source
+from seamline import checks
+from seamline.chunking import summaries
+from seamline.chunking.chunker import id_path_of, make_source
 from seamline.chunking.cutter import Cutter
-from seamline.chunking.files import log_notice
+from seamline.chunking.job import Job
 from seamline.chunking.leaves import cut_leaves
+from seamline.chunking.options import make_cutter
 from seamline.chunking.regions import Curve, RegionSettings, similarity_curve
-from seamline.chunking.strategies import Job
 from seamline.chunking.summaries import Entry
 from seamline.embedding import Embedder, EmbedderSpec, Vectors, load_embedder
 from seamline.errors import OptionError
 from seamline.home import home
 from seamline.llm import Client, Endpoint
+from seamline.notices import OnNotice, log_notice
 from seamline.records import Chunk, Hierarchy, Notice, Region, Source
-from seamline.sources import OnNotice, kind_of
+from seamline.sources import PathName, kind_of
 from seamline.structure.base import descend
 from seamline.tokens import TokenizerSpec
 
@@ -72,7 +74,6 @@ def make_builder(
         endpoint=endpoint if engine == "llm" else None,
         llm_model=llm_model if engine == "llm" else None,
     )
-    cutter.check_size()
     minimum = minimum_chunk_token_length
     if minimum is None:
         minimum = min(_SHORTEST_LEAF, cutter.size // 4)

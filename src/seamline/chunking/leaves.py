@@ -1,8 +1,9 @@
 """The hierarchy's leaves: a unit each, disjoint, with short ones joined to a neighbour."""
 
 from seamline.chunking.fitter import Fitter, Span
+from seamline.chunking.job import Job
 from seamline.chunking.labels import label
-from seamline.chunking.strategies import Job, find_strategy
+from seamline.chunking.strategies import find_strategy
 from seamline.records import Chunk
 from seamline.sources import kind_of
 

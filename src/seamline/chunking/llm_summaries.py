@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
 from seamline.chunking.summaries import Count, clipped
 from seamline.llm import Client, EndpointError, LLMError, PromptTooLong
+from seamline.llm.threads import map_in_threads
 
 _INSTRUCTIONS = (
     "You summarise {what} for a search index. Say what it does and name its main definitions or "
@@ -36,11 +36,9 @@ def write_summaries(
     on_fallback: Callable[[str], None],
 ) -> list[str]:
     """One summary within `limit` for each draft. An unusable endpoint raises."""
-    pool = ThreadPoolExecutor(client.endpoint.concurrency)
-    try:
-        answers = list(pool.map(partial(_ask, client, path, limit), drafts))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    answers = map_in_threads(
+        partial(_ask, client, path, limit), drafts, client.endpoint.concurrency
+    )
     summaries = []
     for draft, answer in zip(drafts, answers, strict=True):
         written = clipped(answer, count, limit) if isinstance(answer, str) else ""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from seamline.chunking import checks
+from seamline import checks
 from seamline.embedding import Vectors
 from seamline.records import Chunk
 

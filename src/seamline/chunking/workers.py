@@ -13,19 +13,25 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from seamline.errors import OptionError
+from seamline import checks
+from seamline.notices import OnNotice
+from seamline.records import Notice
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _BATCHES_AHEAD = 3
+# Less is done before a worker would have started.
+_BYTES_WORTH_WORKERS = 2 << 20
+_BYTES_AN_ITEM = 4096  # what an item costs however small it is
 _CHILD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
-class UnsendableTaskError(Exception):
+class _UnsendableTaskError(Exception):
     """The task does not pickle, or a worker cannot import it."""
 
 
@@ -38,9 +44,50 @@ def job_count(jobs: int | None) -> int:
     if jobs is None:
         affinity = getattr(os, "sched_getaffinity", None)
         return len(affinity(0)) if affinity else os.cpu_count() or 1
-    if isinstance(jobs, bool) or not isinstance(jobs, int) or jobs < 1:
-        raise OptionError(f"jobs is {jobs!r}; give 1 or more, or leave it out to use all cores")
-    return jobs
+    return checks.whole("jobs", jobs, 1)
+
+
+def map_in_workers(
+    task: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    size_of: Callable[[Item], int],
+    batch_bytes: int,
+    jobs: int,
+    crashed: Callable[[Item], Result],
+    on_notice: OnNotice,
+) -> Iterator[Result]:
+    """The results in order, from `jobs` processes if there is enough to do.
+
+    `crashed` stands in for the result of an item that kills its worker.
+    """
+    if jobs == 1:
+        return map(task, items)
+    rest, enough = _batches(items, size_of, batch_bytes), _BYTES_WORTH_WORKERS // batch_bytes
+    first = list(islice(rest, enough))
+    batches = chain(first, rest)
+    if len(first) == enough:
+        try:
+            return _Pool(task, jobs, crashed).map(batches)
+        except _UnsendableTaskError as error:
+            cause = f"using one core: define functions given as options in a module ({error})"
+            on_notice(Notice("", "fallback", cause))
+    return map(task, chain.from_iterable(batches))
+
+
+def _batches(
+    items: Iterable[Item], size_of: Callable[[Item], int], batch_bytes: int
+) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += size_of(item)
+        if max(size, len(batch) * _BYTES_AN_ITEM) >= batch_bytes:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 class _Worker:
@@ -81,8 +128,8 @@ class _Worker:
                 pass
 
 
-class Pool(Generic[Item, Result]):
-    """Up to `jobs` workers, each started when first needed. `crashed` stands in for a result."""
+class _Pool(Generic[Item, Result]):
+    """Up to `jobs` workers, each started when first needed."""
 
     def __init__(
         self, task: Callable[[Item], Result], jobs: int, crashed: Callable[[Item], Result]
@@ -90,7 +137,7 @@ class Pool(Generic[Item, Result]):
         try:
             packed = pickle.dumps(task)
         except Exception as error:  # whatever a user's object raises
-            raise UnsendableTaskError(error) from None
+            raise _UnsendableTaskError(error) from None
         self._crashed = crashed
         self._closing = False
         self._workers = [_Worker(packed) for _ in range(jobs)]
@@ -98,7 +145,7 @@ class Pool(Generic[Item, Result]):
         try:
             self._workers[0].ask([])
         except (_CrashError, OSError):
-            raise UnsendableTaskError("a worker could not load it") from None
+            raise _UnsendableTaskError("a worker could not load it") from None
         for worker in self._workers:
             self._idle.put(worker)
 

@@ -1,4 +1,4 @@
-"""What `index` and `search` share: their flags, and how changes, status and hits are printed."""
+"""How `index` and `search` print progress, changes, status and hits."""
 
 import sys
 import time
@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import click
-
-from seamline.cli.options import Command
 from seamline.cli.progress import Progress, counted
 from seamline.cli.rendering import chunk_heading, fields
 from seamline.cli.terminal import harmless, json_line, one_line, report
@@ -21,33 +18,28 @@ if TYPE_CHECKING:
 _SECTION = "--section-start--\n"
 
 
-def store_options(command: Command) -> Command:
-    command = click.option("--project", help="The project's name in a store of several.")(command)
-    return click.option(
-        "--store",
-        help="An SQLite file, or a postgresql:// or opensearch+http(s):// URL.  "
-        "[default: a file in the cache folder]",
-    )(command)
-
-
 def show_progress(index: "Index", progress: Progress) -> None:
     """Draw a bar of the files that an update reads."""
+    from seamline.indexing.index import collection_of
 
     def advance(done: int, total: int) -> None:
         if not done:
-            progress.__exit__()
             progress.start_bar(lambda: total, unit=" files")
         progress.advance(1)
 
-    index._collection.on_progress = advance
+    collection_of(index).on_progress = advance
 
 
 def print_changes(
     index: "Index", progress: Progress, output_format: str, remove: bool, dry_run: bool
 ) -> None:
     """Run an update or a removal, and print each commit's changes as soon as it is made."""
+    from seamline.indexing.index import collection_of
+
     show_progress(index, progress)
-    batches = index._collection.remove(dry_run) if remove else index.stream_update(dry_run=dry_run)
+    batches = (
+        collection_of(index).remove(dry_run) if remove else index.stream_update(dry_run=dry_run)
+    )
     actions, files = Counter[str](), 0
     opening = _gitlab_opening() if output_format == "gitlab" else ""
     for changes in batches:
@@ -85,10 +77,10 @@ def print_status(records: Sequence[dict[str, Any]], output_format: str) -> None:
 def print_hits(hits: Sequence[Hit], as_json: bool) -> None:
     if not hits:
         report("no hits")
-    sys.stdout.write("".join(map(hit_as_json if as_json else _hit_as_text, hits)))
+    sys.stdout.write("".join(map(_hit_as_json if as_json else _hit_as_text, hits)))
 
 
-def hit_as_json(hit: Hit) -> str:
+def _hit_as_json(hit: Hit) -> str:
     about = {"score": hit.score, "project": hit.project, "region": fields(hit.region)}
     return json_line(fields(hit.chunk) | about)
 

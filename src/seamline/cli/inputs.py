@@ -8,6 +8,7 @@ from typing import TypeVar
 from seamline.chunking.files import FileJob, attempt, map_files
 from seamline.chunking.workers import job_count
 from seamline.cli.progress import Progress, counted
+from seamline.notices import unheard
 from seamline.sources import WalkOptions, check_language_option, from_stream, walk
 
 Result = TypeVar("Result")
@@ -31,7 +32,7 @@ def over_inputs(
         for is_stream, group in groupby(paths, STANDARD_INPUT.__eq__)
     ]
     if STANDARD_INPUT not in paths:
-        progress.start_bar(lambda: sum(entry.size for entry in walk(paths, options, _unheard)))
+        progress.start_bar(lambda: sum(entry.size for entry in walk(paths, options, unheard)))
     for entries in walks:
         if entries is None:
             stream, notice = sys.stdin.buffer, progress.notice
@@ -55,7 +56,3 @@ def print_results(results: Iterator[tuple[int, str]], progress: Progress, noun: 
             progress.write(text)
         progress.summarise(counted(files, "file"), counted(total, noun))
     return progress.status
-
-
-def _unheard(notice: object) -> None:
-    """The walk that sizes the bar says nothing: the real one follows."""

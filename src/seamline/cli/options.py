@@ -99,6 +99,14 @@ chunk_options = together(
     ),
     category_options,
 )
+store_options = together(
+    click.option(
+        "--store",
+        help="An SQLite file, or a postgresql:// or opensearch+http(s):// URL.  "
+        "[default: a file in the cache folder]",
+    ),
+    click.option("--project", help="The project's name in a store of several."),
+)
 pattern_options = together(
     click.option("--include", multiple=True, metavar="GLOB", help="Take only matching files."),
     click.option("--exclude", multiple=True, metavar="GLOB", help="Leave out matching paths."),

@@ -29,9 +29,7 @@ class Progress:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
+        self._close_bar()
 
     @property
     def status(self) -> int:
@@ -40,6 +38,7 @@ class Progress:
 
     def start_bar(self, total: Callable[[], int | None], unit: str = "B") -> None:
         """Show a bar if standard error is a terminal. Only then is `total` asked."""
+        self._close_bar()
         if sys.stderr.isatty():
             from tqdm import tqdm
 
@@ -66,7 +65,7 @@ class Progress:
         sys.stdout.write(text)
 
     def summarise(self, *counts: str) -> None:
-        self.__exit__()
+        self._close_bar()
         sys.stdout.flush()
         causes = ", ".join(f"{cause}: {count:,}" for cause, count in self._skips.most_common())
         parts = [*counts, f"{self._skips.total():,} skipped" + (f" ({causes})" if causes else "")]
@@ -77,3 +76,8 @@ class Progress:
     def _clear_bar(self) -> None:
         if self._bar is not None:
             self._bar.clear()
+
+    def _close_bar(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None

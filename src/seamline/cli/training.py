@@ -21,7 +21,7 @@ folder_option = click.option(
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder to write.",
 )
-_RUN_OPTIONS = (
+run_options = options.together(
     folder_option,
     click.option("--base", help="Start from this ModernBERT: a hub name or a folder."),
     click.option("--shape", type=click.Choice(list(SHAPES)), help="From scratch.  [default: 17m]"),
@@ -34,12 +34,6 @@ _RUN_OPTIONS = (
     click.option("--seed", type=click.IntRange(0, 2**32), help="[default: 0]"),
     options.format_option,
 )
-
-
-def run_options(command: options.Command) -> options.Command:
-    for option in reversed(_RUN_OPTIONS):
-        command = option(command)
-    return command
 
 
 def require_training() -> None:

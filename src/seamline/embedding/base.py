@@ -55,6 +55,10 @@ class Embedder(ABC):
         """One row for each chunk, from its path, scope and text. The best choice for search."""
         return self.embed(passage(chunk.path, chunk.scope, chunk.text) for chunk in chunks)
 
+    def load(self) -> None:
+        """Load the model now, so that a bad one is one error and not a failure of each file."""
+        self.embed(["load"])
+
     @abstractmethod
     def _fingerprint(self) -> str:
         """What the model is, apart from the prefixes."""

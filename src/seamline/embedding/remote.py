@@ -1,13 +1,13 @@
 """A model behind an OpenAI-compatible `embeddings` endpoint."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from seamline.embedding.base import Embedder, encodable
 from seamline.errors import InputError
 from seamline.llm import Client, Endpoint
+from seamline.llm.threads import map_in_threads
 
 # Well inside OpenAI's limits for a request, and quick enough for a local server.
 _TEXTS_PER_REQUEST = 64
@@ -31,13 +31,9 @@ class RemoteEmbedder(Embedder):
     def _encode(self, texts: list[str], query: bool) -> Any:
         # Servers refuse empty input. If all is blank, a stand-in still tells the width.
         wanted = list(dict.fromkeys(text for text in texts if text.strip())) or ["blank"]
-        client = self._client
-        pool = ThreadPoolExecutor(self._endpoint.concurrency)
-        try:
-            replies = pool.map(lambda batch: self._ask(client, batch), _batches(wanted))
-            rows = dict(zip(wanted, (row for reply in replies for row in reply), strict=True))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        ask = partial(self._ask, self._client)
+        replies = map_in_threads(ask, _batches(wanted), self._endpoint.concurrency)
+        rows = dict(zip(wanted, (row for reply in replies for row in reply), strict=True))
         zeros = [0.0] * len(rows[wanted[0]])
         return [rows.get(text, zeros) for text in texts]
 

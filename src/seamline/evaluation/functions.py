@@ -13,8 +13,9 @@ from seamline.evaluation.search import index_for_evaluation
 from seamline.home import home
 from seamline.indexing.projects import Place
 from seamline.indexing.terms import last_name
+from seamline.notices import OnNotice
 from seamline.records import Chunk
-from seamline.sources import OnNotice, WalkOptions, read, walk
+from seamline.sources import WalkOptions, read, walk
 
 DEPTH = 10
 

@@ -13,8 +13,9 @@ import numpy as np
 
 from seamline.embedding import Embedder
 from seamline.errors import InputError, OptionError
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice, from_bytes
+from seamline.sources import from_bytes
 from seamline.tokens import Tokenizer
 
 QUESTIONS_FILE = "questions_df.csv"

@@ -25,8 +25,9 @@ from seamline.evaluation.compare.questions import Target, checked_lines
 from seamline.evaluation.functions import FunctionSet
 from seamline.evaluation.prose import Span
 from seamline.evaluation.retrieval import DEPTH
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Notice, Source
-from seamline.sources import OnNotice, WalkOptions, detect_language, from_bytes, read, walk
+from seamline.sources import WalkOptions, detect_language, from_bytes, read, walk
 
 FILTERS = {
     "all": CategoryFilter(),

@@ -9,8 +9,9 @@ from typing import Any
 
 from seamline.errors import InputError, OptionError
 from seamline.evaluation.damage import remove_inner_brace
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source, Unit
-from seamline.sources import MAX_FILE_SIZE, OnNotice, from_bytes
+from seamline.sources import MAX_FILE_SIZE, from_bytes
 from seamline.structure.base import CATEGORIES, Structure, descend
 
 ALL = "all"

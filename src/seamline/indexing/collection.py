@@ -1,7 +1,8 @@
 """One caller's dealings with a store: which project is meant, when to lock, and when to refresh."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,13 +13,9 @@ from seamline.indexing.projects import Place, Project, name_for
 from seamline.indexing.settings import Settings, embedder_of
 from seamline.indexing.stores.base import BusyError, Document, Generation, Store
 from seamline.indexing.syncing import is_level
-from seamline.indexing.updating import Changes, Updater, live_generation
+from seamline.indexing.updating import Changes, Updater, live_generation, locked
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources import OnNotice
-
-# How long a search waits for another writer before it takes the index as it is.
-_SEARCH_WAIT = 2.0
-_FOREVER = float("inf")
 
 
 @dataclass(frozen=True)
@@ -48,10 +45,10 @@ class Collection:
     on_notice: OnNotice
     on_progress: Callable[[int, int], None] = lambda done, total: None
     _embedders: dict[str, Embedder] = field(default_factory=dict)
+    _is_fresh: bool = False
+    _refreshing: threading.Lock = field(default_factory=threading.Lock)
 
-    def update(
-        self, dry_run: bool = False, keep_rev: bool = False, wait: float = _FOREVER
-    ) -> Changes:
+    def update(self, dry_run: bool = False, keep_rev: bool = False, waits: bool = True) -> Changes:
         planned = self._situation(keep_rev)
         if dry_run:
             with planned.project.origin(self.store.name) as origin:
@@ -59,7 +56,7 @@ class Collection:
             return
         while True:
             scope = None if planned.needs_draft or planned.record is None else planned.project.name
-            with self._lock(scope, wait):
+            with locked(self.store, scope, self.on_notice, waits):
                 now = self._situation(keep_rev)  # another writer may have come first
                 if scope is None or (not now.needs_draft and now.project.name == scope):
                     with now.project.origin(self.store.name) as origin:
@@ -67,6 +64,7 @@ class Collection:
                             yield from self._updater(now).in_place(now.live, now.project, origin)
                         else:
                             yield from self._updater(now).anew(now.live, now.project, origin)
+                    self._is_fresh = True
                     return
             planned = now
 
@@ -76,7 +74,7 @@ class Collection:
         is_whole = bool(now.record and now.record["complete"])
         try:
             if not is_whole or not self._is_current(now):
-                for _ in self.update(keep_rev=True, wait=_SEARCH_WAIT if is_whole else _FOREVER):
+                for _ in self.update(keep_rev=True, waits=not is_whole):
                     pass
         except SeamlineError as error:
             if not is_whole or (isinstance(error, OptionError) and (self.chunking or self.rev)):
@@ -86,11 +84,33 @@ class Collection:
 
     def remove(self, dry_run: bool = False) -> Changes:
         self.known_name(live_generation(self.store))
-        with contextlib.nullcontext() if dry_run else self._lock(None, _FOREVER):
+        with contextlib.nullcontext() if dry_run else locked(self.store, None, self.on_notice):
             name = self.known_name(live_generation(self.store))
             for generation in sorted(self.store.generations(), key=lambda each: each.live):
                 for changes in updating.remove(self.store, generation, name, dry_run):
                     yield changes if generation.live else []
+        self._is_fresh = False
+
+    def scope(self) -> tuple[Generation, tuple[str, ...]]:
+        """The live generation, and the projects to search in it: none stands for all.
+
+        The first call refreshes, unless there has been an update.
+        """
+        with self._refreshing:
+            if self.place and not self._is_fresh:
+                self.refresh()
+                self._is_fresh = True
+        while True:
+            live = live_generation(self.store)
+            if live is None:
+                raise OptionError(f"{self.store.name} holds no index: index a path into it")
+            if self.place is None and self.name is None:
+                return live, ()
+            try:
+                return live, (self.known_name(live),)
+            except OptionError:
+                if live_generation(self.store) == live:  # else it was replaced just now
+                    raise
 
     def known_name(self, live: Generation | None) -> str:
         """The name of the project that is meant, which must be in the store."""
@@ -137,15 +157,3 @@ class Collection:
 
     def _updater(self, now: _Situation) -> Updater:
         return Updater(self.store, now.settings, self.on_notice, self.on_progress, self.jobs)
-
-    @contextlib.contextmanager
-    def _lock(self, scope: str | None, wait: float) -> Iterator[None]:
-        with contextlib.ExitStack() as held:
-            try:
-                held.enter_context(self.store.lock(scope, min(wait, _SEARCH_WAIT)))
-            except BusyError:
-                if wait <= _SEARCH_WAIT:
-                    raise
-                self.on_notice(Notice("", "fallback", "waiting for another writer to finish"))
-                held.enter_context(self.store.lock(scope, wait))
-            yield

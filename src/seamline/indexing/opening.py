@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from seamline.indexing.index import Index
+from seamline.indexing.index import Index, collection_of
 from seamline.indexing.projects import Place
 from seamline.indexing.updating import live_generation
 from seamline.sources import WalkOptions
@@ -19,7 +19,7 @@ def open_for_search(path: str | None, store: str | None, defaults: Mapping[str, 
     lasting = ("store", "project", "on_notice", *WalkOptions.__slots__)
     kept = {name: value for name, value in options.items() if name in lasting}
     here = Index("." if path is None else path, **kept)
-    opened = here._collection.store
+    opened = collection_of(here).store
     live = live_generation(opened)
     if live is None:
         here.close()
@@ -30,6 +30,6 @@ def open_for_search(path: str | None, store: str | None, defaults: Mapping[str, 
         location, project = Place.of(".").location, options.get("project")
         for name, record in opened.projects(live).items():
             if record["location"] == location and project in (None, name):
-                here._collection.refresh()
+                collection_of(here).refresh()
                 break
     return Index(None, **kept)

@@ -10,8 +10,9 @@ from typing import Any, Self
 
 from seamline.indexing.generated import generated_cause
 from seamline.indexing.stores.base import FileText, Generation, Store
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import Entry, OnNotice, WalkOptions, read, walk
+from seamline.sources import Entry, WalkOptions, read, walk
 
 _SECOND = 10**9
 _STORE_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock", "-lock-journal")

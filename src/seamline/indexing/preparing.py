@@ -4,26 +4,24 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
-from itertools import chain, islice
 
 import numpy as np
 
 from seamline.chunking.cutter import Cutter
-from seamline.chunking.files import attempt
+from seamline.chunking.files import CRASHED, attempt
 from seamline.chunking.regions import group_regions
 from seamline.chunking.summaries import summarise_leaves
-from seamline.chunking.workers import Pool, UnsendableTaskError, job_count
+from seamline.chunking.workers import job_count, map_in_workers
 from seamline.embedding import Embedder, passage
 from seamline.embedding.base import unit_rows
 from seamline.errors import InputError, SeamlineError
 from seamline.indexing.stores.base import FileState, FileText, Halves, IndexedFile
 from seamline.indexing.terms import bag_of
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Notice, Region, Source
-from seamline.sources import OnNotice
 
 _SUMMARY_CHARACTERS = 600
-_BATCH_CHARACTERS, _BATCH_FILES = 1 << 18, 64
-_BATCHES_WORTH_WORKERS = 8
+_BATCH_BYTES = 1 << 18
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,14 +68,15 @@ class Preparer:
         self, pending: Iterable[Pending], jobs: int | None, on_notice: OnNotice
     ) -> Iterator[Prepared]:
         """In order, and on `jobs` cores if there is enough to do."""
-        rest = _batches(pending)
-        first = list(islice(rest, _BATCHES_WORTH_WORKERS))
-        if len(first) == _BATCHES_WORTH_WORKERS and job_count(jobs) > 1:
-            try:
-                return Pool(self, job_count(jobs), _crashed).map(chain(first, rest))
-            except UnsendableTaskError as error:
-                on_notice(Notice("", "fallback", f"using one core, since {error}"))
-        return map(self, chain.from_iterable(chain(first, rest)))
+        return map_in_workers(
+            self,
+            pending,
+            size_of=lambda file: len(file.source.text),
+            batch_bytes=_BATCH_BYTES,
+            jobs=job_count(jobs),
+            crashed=_crashed,
+            on_notice=on_notice,
+        )
 
 
 def with_vectors(
@@ -171,18 +170,4 @@ def _gaps(text: str, chunks: Sequence[Chunk]) -> list[tuple[int, str]]:
 
 
 def _crashed(pending: Pending) -> Prepared:
-    cause = "its worker crashed or ran out of memory; exclude it, or use strategy 'fixed'"
-    return Prepared(pending.source.path, None, [Notice(pending.shown, "failed", cause)])
-
-
-def _batches(pending: Iterable[Pending]) -> Iterator[list[Pending]]:
-    batch: list[Pending] = []
-    size = 0
-    for item in pending:
-        batch.append(item)
-        size += len(item.source.text)
-        if size >= _BATCH_CHARACTERS or len(batch) == _BATCH_FILES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return Prepared(pending.source.path, None, [Notice(pending.shown, "failed", CRASHED)])

@@ -39,6 +39,11 @@ class Place:
         return self.given if is_same else self.location
 
     @property
+    def label(self) -> str:
+        """How to name it to the user."""
+        return self.location if self.is_url else self.given
+
+    @property
     def name(self) -> str:
         last = self.location.replace("\\", "/").rstrip("/").rpartition("/")[2]
         return last.rpartition(":")[2].removesuffix(".git") or "root"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from seamline import checks
 from seamline.embedding import Embedder
 from seamline.errors import OptionError, SeamlineError
 from seamline.indexing import ranking
@@ -17,8 +18,9 @@ from seamline.indexing.stores.base import (
     StaleSnapshotError,
     Store,
 )
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Hit, Notice
-from seamline.sources import OnNotice, check_language
+from seamline.sources import check_language
 
 LONGEST_QUERY = 20_000
 KEYWORD_TOP_K, MID_LEVEL_TOP_K, LEAF_LEVEL_TOP_K = 100, 40, 60
@@ -43,11 +45,8 @@ class Request:
     def __post_init__(self) -> None:
         for name in ("top", "per_file", "mid_level_top_k", "leaf_level_top_k"):
             value = getattr(self, name)
-            if value is None and name != "top":
-                continue
-            if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
-                raise OptionError(f"{name} is {value!r}; give a whole number of 1 or more")
-            object.__setattr__(self, name, min(int(value), _LARGEST_COUNT))
+            if value is not None or name == "top":
+                object.__setattr__(self, name, min(checks.whole(name, value, 1), _LARGEST_COUNT))
 
 
 def make_filter(

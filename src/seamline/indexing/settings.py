@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from seamline.chunking import CHUNKING_VERSION
+from seamline.chunking.serving import SERVES
 from seamline.embedding import Embedder, EmbedderSpec, load_embedder
 from seamline.errors import OptionError, SeamlineError
 from seamline.indexing.stores.base import Document
@@ -19,8 +20,6 @@ if TYPE_CHECKING:
 INDEXING_VERSION = 1
 
 _CALLABLE = "callable:"
-# Options that mean nothing once the one that they serve has changed.
-_SERVANTS = {"engine": ("engine_model", "endpoint", "llm_model"), "strategy": ("semantic",)}
 
 
 class Settings:
@@ -31,9 +30,9 @@ class Settings:
     ) -> None:
         self._stored = stored
         kept = dict(stored["chunking"]) if stored else {}
-        for master, servants in _SERVANTS.items():
-            if given.get(master, kept.get(master)) != kept.get(master):
-                kept = {name: value for name, value in kept.items() if name not in servants}
+        for name, (served, _) in SERVES.items():
+            if given.get(served, kept.get(served)) != kept.get(served):
+                kept.pop(name, None)
         self._options = {**kept, **given}
         if embedder is None and stored:
             self.embedder = embedder_of(stored)
@@ -59,16 +58,16 @@ class Settings:
         tokenizer = self._options.get("tokenizer")
         if isinstance(tokenizer, str) and tokenizer.startswith(_CALLABLE):
             raise OptionError(_only_from_python("tokenizer", tokenizer))
-        cutter = self._cutter_of(self._options)
-        cutter.check_size()
-        return cutter
+        from seamline.chunking.options import make_cutter
+
+        return make_cutter(**self._arguments(self._options))
 
     def in_full(self) -> Document:
         """The main options, with their defaults filled in."""
-        from seamline.chunking.chunker import make_cutter
+        from seamline.chunking.options import plan_cutter
 
         main = ("strategy", "size", "overlap", "tokenizer")
-        cutter = make_cutter(
+        cutter = plan_cutter(
             **{name: self._options[name] for name in main if name in self._options}
         )
         engine = self._options.get("engine", cutter.engine.name)
@@ -76,15 +75,18 @@ class Settings:
 
     def _cuts_as(self, before: Document | None, now: Document) -> bool:
         """Whether the options differ only in spelling, as when a default is named."""
-        self._cutter_of(self._options)  # a wrong option is the caller's error
+        from seamline.chunking.options import plan_cutter
+
+        def planned(options: Document) -> "Cutter":
+            return plan_cutter(**self._arguments(options))
+
+        planned(self._options)  # a wrong option is the caller's error
         try:
-            return before is not None and self._cutter_of(before) == self._cutter_of(now)
+            return before is not None and planned(before) == planned(now)
         except SeamlineError:  # such as a model that has since been deleted
             return False
 
-    def _cutter_of(self, options: Document) -> "Cutter":
-        from seamline.chunking.chunker import make_cutter
-
+    def _arguments(self, options: Document) -> dict[str, Any]:
         options = dict(options)
         if isinstance(options.get("semantic"), dict):
             from seamline.chunking.semantic import SemanticSettings
@@ -94,7 +96,7 @@ class Settings:
                 for name, value in options["semantic"].items()
             }
             options["semantic"] = SemanticSettings(**fields)
-        return make_cutter(**options, embedder=self.embedder)
+        return options | {"embedder": self.embedder}
 
 
 def embedder_of(stored: Document) -> Embedder:

@@ -8,8 +8,8 @@ from itertools import chain
 from seamline.indexing.origins import Listed, Origin
 from seamline.indexing.settings import Settings
 from seamline.indexing.stores.base import FileState, Generation, Halves, IndexedFile, Store
+from seamline.notices import OnNotice, unheard
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice
 
 # What one commit holds. With a slow embedder it is small, so that little is lost to a failure.
 _BATCH_CHUNKS, _SLOW_BATCH_CHUNKS, _BATCH_FILES = 4096, 256, 2048
@@ -45,7 +45,7 @@ def in_batches(paths: Collection[str]) -> Iterator[list[str]]:
 def is_level(origin: Origin, stored: Mapping[str, FileState]) -> bool:
     """Whether the stamps show that nothing has changed. It reads no file, and says nothing."""
     count = 0
-    for listed in origin.listing(lambda notice: None):
+    for listed in origin.listing(unheard):
         count += 1
         if not _is_unchanged(listed, stored.get(listed.path)):
             return False

@@ -3,22 +3,42 @@
 The caller holds the lock: the project's for `in_place` and `remove`, else the whole collection's.
 """
 
-from collections.abc import Callable, Iterator
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass
 
 from seamline.indexing.origins import Origin, Stored
 from seamline.indexing.projects import Project
 from seamline.indexing.settings import Settings
-from seamline.indexing.stores.base import Generation, Store
+from seamline.indexing.stores.base import BusyError, Generation, Store
 from seamline.indexing.syncing import Change, Sync, changes_between, in_batches
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources import OnNotice
 
 Changes = Iterator[list[Change]]
+# A search waits this long for another writer, and then takes the index as it is.
+_BRIEF_WAIT = 2.0
 
 
 def live_generation(store: Store) -> Generation | None:
     return next((generation for generation in store.generations() if generation.live), None)
+
+
+@contextlib.contextmanager
+def locked(
+    store: Store, project: str | None, on_notice: OnNotice, waits: bool = True
+) -> Iterator[None]:
+    """The store's lock. If it stays taken, say so and wait, or else raise `BusyError`."""
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(store.lock(project, _BRIEF_WAIT))
+        except BusyError:
+            if not waits:
+                raise
+            on_notice(Notice("", "fallback", "waiting for another writer to finish"))
+            held.enter_context(store.lock(project, math.inf))
+        yield
 
 
 @dataclass(frozen=True)
@@ -37,10 +57,7 @@ class Updater:
         yield from self._sync(generation, project.name).run(origin)
         if (record := project.record(origin.commit, complete=True)) != before:
             store.put_project(generation, project.name, record)
-        self._tidy(generation)
-        for retired in store.generations():  # left by a run that was killed just after a switch
-            if retired.id < generation.id and not retired.live:
-                store.drop(retired)
+        self.finish(generation)
 
     def anew(self, live: Generation | None, project: Project, origin: Origin) -> Changes:
         """Build with new settings. Other projects are cut from the text that `live` has."""
@@ -50,18 +67,34 @@ class Updater:
             store.activate(draft)
             yield from self.in_place(draft, project, origin)
             return
-        self.on_notice(Notice("", "fallback", f"indexing anew, {self._reason(live)}"))
         records[project.name] = project.record(origin.commit, complete=True)
-        for gone in store.projects(draft).keys() - records.keys():
-            _drain(remove(store, draft, gone))
+        self.begin_anew(live, draft, records.keys())
         for name, record in sorted(records.items()):
             store.put_project(draft, name, record)
             sync = self._sync(draft, name)
             sync.donor = live if live.settings["identity"] == draft.settings["identity"] else None
             _drain(sync.run(origin if name == project.name else Stored(store, live, name)))
+        yield from self.switch(live, draft)
+
+    def finish(self, generation: Generation) -> None:
+        """After an update in place."""
+        self._tidy(generation)
+        for retired in self.store.generations():  # left by a run killed just after a switch
+            if retired.id < generation.id and not retired.live:
+                self.store.drop(retired)
+
+    def begin_anew(self, live: Generation, draft: Generation, projects: Set[str]) -> None:
+        """Say why, and rid a resumed draft of all but these projects."""
+        self.on_notice(Notice("", "fallback", f"indexing anew, {self._reason(live)}"))
+        for gone in self.store.projects(draft).keys() - projects:
+            _drain(remove(self.store, draft, gone))
+
+    def switch(self, live: Generation, draft: Generation) -> Changes:
+        """Put the finished draft in the live one's place, and give what that changed."""
+        store = self.store
         self._tidy(draft)
         store.activate(draft)
-        for name in sorted(records):
+        for name in sorted(store.projects(draft)):
             for paths in in_batches({*store.files(live, name), *store.files(draft, name)}):
                 before, after = (store.chunk_ids(each, name, paths) for each in (live, draft))
                 yield changes_between(name, before, after)

@@ -10,9 +10,9 @@ from importlib.util import find_spec
 from typing import Any, ClassVar, Self
 
 from seamline.chunking.chunker import Chunker
-from seamline.chunking.files import log_notice
 from seamline.chunking.semantic import SemanticSettings
 from seamline.errors import OptionError, SeamlineError
+from seamline.notices import log_notice
 from seamline.records import Chunk, Notice
 from seamline.sources import detect_language, magika
 from seamline.tokens import load_tokenizer

@@ -12,11 +12,13 @@ from mcp.types import ToolAnnotations
 from typing_extensions import TypedDict  # pydantic refuses that of Python 3.11
 
 from seamline.errors import InputError, OptionError, SeamlineError
+from seamline.indexing.index import collection_of
+from seamline.notices import OnNotice
 from seamline.packing.indexes import index_for
 from seamline.packing.symbols import bare_name
 from seamline.records import Chunk, Source, Unit
 from seamline.scanning.tree import OutOfSight, Tree, excerpt
-from seamline.sources import OnNotice, WalkOptions
+from seamline.sources import WalkOptions
 from seamline.structure.base import descend
 from seamline.structure.engines import Engine
 from seamline.structure.heads import head
@@ -103,7 +105,7 @@ class Tools:
             raise OptionError(f"top is {top}; give 1 to {MOST_HITS}")
         found: list[Hit] = []
         for prefix, tree, index in self._folders:
-            index._collection.refresh()
+            collection_of(index).refresh()
             # More than asked for, since an index made with other options may know hidden files.
             for hit in index.search(query, 2 * top, language=language or (), include=include or ()):
                 if _is_in_sight(tree, chunk := hit.chunk):

@@ -4,7 +4,8 @@ from hashlib import sha256
 
 from seamline.indexing.index import Index
 from seamline.indexing.projects import Place
-from seamline.sources import OnNotice, WalkOptions
+from seamline.notices import OnNotice
+from seamline.sources import WalkOptions
 
 
 def index_for(root: str, options: WalkOptions, on_notice: OnNotice) -> Index:

@@ -1,4 +1,4 @@
-"""The files that a question may draw on: searched through their indexes, parsed when needed."""
+"""The files that a query may draw on: searched through their indexes, parsed when needed."""
 
 import os
 from collections import defaultdict
@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from seamline.indexing.index import collection_of
+from seamline.indexing.lookups import defining
+from seamline.notices import OnNotice, unheard
 from seamline.packing import symbols
 from seamline.packing.imports import family
 from seamline.packing.indexes import index_for
 from seamline.records import Chunk, Notice, Source, Unit
-from seamline.sources import Entry, OnNotice, WalkOptions, is_routine, read
+from seamline.sources import Entry, WalkOptions, is_routine, read
 from seamline.structure.engines import Engine
 
 # A name that more files have is too common to tell which is meant.
@@ -28,7 +31,7 @@ class File:
 
     @cached_property
     def units(self) -> Sequence[Unit]:
-        return Engine().parse(self.source, lambda notice: None).units  # indexing has reported
+        return Engine().parse(self.source, unheard).units  # indexing has reported
 
     def definitions(self, name: str) -> list[symbols.Definition]:
         found = (symbols.define(self.source.text, name, unit) for unit in self.named.get(name, ()))
@@ -80,7 +83,7 @@ class Library:
         wanted = set(names) - self._definers.keys()
         places: dict[str, dict[Path, None]] = {name: {} for name in wanted}
         for root, index in self._indexes:
-            for chunk in index._defining(wanted):
+            for chunk in defining(collection_of(index), wanted):
                 for name in wanted.intersection(map(symbols.bare_name, chunk.names)):
                     places[name][_below(root, chunk)] = None
         self._definers |= {name: list(found) for name, found in places.items()}
@@ -101,7 +104,7 @@ class Library:
     def _file(self, place: Path) -> File | None:
         if place not in self._files and place in self._entries:
             order, entry = self._entries[place]
-            source = read(entry, self._options, lambda notice: None)
+            source = read(entry, self._options, unheard)
             self._files[place] = File(source, entry.relative, order) if source else None
         return self._files.get(place)
 

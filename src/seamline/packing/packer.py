@@ -7,16 +7,15 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from seamline.chunking.files import log_notice, map_files
+from seamline.chunking.files import map_files
 from seamline.chunking.workers import job_count
+from seamline.notices import OnNotice, log_notice
 from seamline.packing.blocks import Binder
 from seamline.packing.settings import Settings, make_settings
 from seamline.packing.splitting import Splitter
 from seamline.records import Pack
-from seamline.sources import MAX_FILE_SIZE, Entry, OnNotice, WalkOptions, walk
+from seamline.sources import MAX_FILE_SIZE, Entry, PathName, WalkOptions, names_of, walk
 from seamline.tokens import TokenizerSpec
-
-PathName = str | os.PathLike[str]
 
 
 def pack(
@@ -61,8 +60,7 @@ def pack(
         tokenizer=tokenizer,
         query=query,
     )
-    given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    names = [os.fspath(path) for path in given]
+    names = names_of(paths)
     options = WalkOptions(include, exclude, hidden, no_ignore, max_file_size)
     packer = Packer.of(settings, options, on_notice, jobs)
     return packer.packs(names, walk(names, options, on_notice))
@@ -98,9 +96,9 @@ class Packer:
         """`entries` come from a walk of `paths`."""
         settings = self.splitter.settings
         if settings.query is not None:
-            from seamline.packing.question import pack_for_question
+            from seamline.packing.query import pack_for_query
 
-            return pack_for_question(
+            return pack_for_query(
                 settings.query, paths, entries, self.binder, self.options, self.on_notice
             )
         if settings.strategy.grouping == "related":
@@ -112,7 +110,7 @@ class Packer:
         return self.binder.in_order(blocks)
 
     def _related(self, paths: Sequence[str], entries: Iterable[Entry]) -> Iterator[Pack]:
-        from seamline.packing.related import Project
+        from seamline.packing.related import Subproject
         from seamline.packing.subprojects import Subprojects
         from seamline.packing.survey import Survey, survey
 
@@ -123,4 +121,4 @@ class Packer:
                 place = Path(os.path.abspath(entry.path)).as_posix()  # noqa: PTH100
                 projects[subprojects.of(entry.path)].append((place, found))
         for files in projects.values():
-            yield from Project(files, self.binder).packs()
+            yield from Subproject(files, self.binder).packs()

@@ -20,7 +20,7 @@ _IMPORT, _ALL_NAMES, _ONE_NAME = 100, 30, 12
 _MOST_DEFINERS = 3
 
 
-class Project:
+class Subproject:
     """The files of one sub-project, in path order, under their absolute POSIX paths."""
 
     def __init__(self, files: Sequence[tuple[str, Survey]], binder: Binder) -> None:

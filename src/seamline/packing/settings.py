@@ -1,20 +1,19 @@
 """The strategies, the presets, and the checks that turn a caller's options into settings."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
-from seamline.chunking.cutter import checked_overlap, checked_size
+from seamline import checks
+from seamline.chunking.options import checked_overlap
 from seamline.errors import OptionError
+from seamline.notices import OnNotice
 from seamline.packing.frames import STYLES, Frame
 from seamline.records import Notice
-from seamline.sources import OnNotice
-from seamline.tokens import TokenizerSpec
+from seamline.tokens import DEFAULT_TOKENIZER, TokenizerSpec
 
 Choice = TypeVar("Choice")
 
-DEFAULT_TOKENIZER = "cl100k_base"
 UNBOUNDED = 1 << 40
 
 
@@ -84,7 +83,7 @@ def make_settings(
             _report_unused({"strategy": strategy}, "--query", on_notice)
             chosen = STRATEGIES["packed_syntactic"]
         _report_unused({"overlap": overlap}, "--query", on_notice)
-    limits = [] if size is None else [checked_size(size)]
+    limits = [] if size is None else [checks.whole("size", size, 1)]
     unused: dict[str, object] = {
         "lines": lines,
         "context_window": context_window,
@@ -103,7 +102,7 @@ def make_settings(
         chosen,
         limit,
         checked_overlap("10%" if overlap is None else overlap, limit) if limits else 0,
-        _counting("lines", 500 if lines is None else lines),
+        checks.whole("lines", 500 if lines is None else lines, 1),
         _chosen("style", style, STYLES)(by_lines if line_numbers is None else bool(line_numbers)),
         DEFAULT_TOKENIZER if tokenizer is None else tokenizer,
         query,
@@ -124,14 +123,9 @@ def _chosen(option: str, name: object, choices: dict[str, Choice]) -> Choice:
     return choices[name]
 
 
-def _counting(option: str, value: object) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise OptionError(f"{option} is {value!r}; choose a whole number of 1 or more")
-    return int(value)
-
-
 def _share(context_window: object, fraction: object) -> int:
-    window = _counting("the context window", 100_000 if context_window is None else context_window)
+    context_window = 100_000 if context_window is None else context_window
+    window = checks.whole("the context window", context_window, 1)
     fraction = 0.7 if fraction is None else fraction
     if not isinstance(fraction, int | float) or not 0 < fraction <= 1:
         raise OptionError(f"fraction is {fraction!r}; choose a number over 0, up to 1")

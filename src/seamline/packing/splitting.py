@@ -3,17 +3,18 @@
 from dataclasses import dataclass, replace
 
 from seamline.chunking.fitter import Fitter, Span
+from seamline.chunking.job import Job
 from seamline.chunking.labels import label
 from seamline.chunking.pieces import FREE, Piece, lay_out
 from seamline.chunking.selection import CategoryFilter
-from seamline.chunking.strategies import Job, find_strategy
+from seamline.chunking.strategies import find_strategy
 from seamline.errors import InputError, OptionError
+from seamline.notices import OnNotice
 from seamline.packing.blocks import Binder, Block
 from seamline.packing.rulers import ShiftedRuler, shown_ruler
 from seamline.packing.settings import Settings
 from seamline.packing.windows import windows
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice
 from seamline.structure.base import Structure
 from seamline.structure.engines import Engine
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
+from seamline.notices import OnNotice
 from seamline.packing import symbols
 from seamline.packing.blocks import Block
 from seamline.packing.imports import Guesses, find_imports
 from seamline.packing.splitting import Splitter
 from seamline.records import Source, Unit
-from seamline.sources import OnNotice, kind_of
+from seamline.sources import kind_of
 from seamline.structure.base import Structure, descend
 from seamline.structure.engines import Engine
 from seamline.structure.heads import head

@@ -5,17 +5,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from seamline.llm import PromptTooLong, Reply
+from seamline.notices import unheard
 from seamline.packing.blocks import Binder
 from seamline.packing.frames import Xml
 from seamline.packing.settings import make_settings
 from seamline.packing.splitting import Splitter
-from seamline.records import Notice
 from seamline.scanning.asking import Asker
 from seamline.scanning.findings import BadAnswer
 from seamline.scanning.prompts import Message, brief_messages
-from seamline.sources import WalkOptions, detect_language, read, walk
+from seamline.sources import DOCUMENT_LANGUAGES, WalkOptions, detect_language, read, walk
+from seamline.tokens import DEFAULT_TOKENIZER
 
-DOCUMENT_LANGUAGES = ("markdown", "rst", "text")
 LONGEST_BRIEF = 1600
 _TELLING = re.compile(
     r"(readme)|(secur|threat|trust)|(architect|design|overview|index|intro)", re.I
@@ -29,7 +29,7 @@ def question(root: str, options: WalkOptions, each: int = _TOKENS_EACH) -> list[
         return None
     options = replace(options, include=())  # it chooses the code to scan
     ranked = []
-    for entry in walk([root], options, _unheard):
+    for entry in walk([root], options, unheard):
         *folders, name = entry.relative.lower().split("/")
         in_docs = bool(folders) and folders[0] in ("doc", "docs", "documentation", ".github")
         if (in_docs or not folders) and detect_language(entry.relative, "") in DOCUMENT_LANGUAGES:
@@ -39,12 +39,12 @@ def question(root: str, options: WalkOptions, each: int = _TOKENS_EACH) -> list[
                 ranked.append(
                     (max(rank, 3) if rank == 1 and in_docs else rank, len(folders), entry)
                 )
-    binder = Binder(Xml(), "cl100k_base", each)
-    splitter = Splitter(make_settings(_unheard, size=each, overlap=0), binder, relative=True)
+    binder = Binder(Xml(), DEFAULT_TOKENIZER, each)
+    splitter = Splitter(make_settings(unheard, size=each, overlap=0), binder, relative=True)
     blocks: list[str] = []
     for *_, entry in sorted(ranked, key=lambda item: item[:2]):
-        if len(blocks) < _MOST_DOCUMENTS and (source := read(entry, options, _unheard)):
-            blocks += [block.text for block in splitter(source, entry.relative, _unheard)[:1]]
+        if len(blocks) < _MOST_DOCUMENTS and (source := read(entry, options, unheard)):
+            blocks += [block.text for block in splitter(source, entry.relative, unheard)[:1]]
     return brief_messages(binder.frame.pack(blocks)) if blocks else None
 
 
@@ -73,7 +73,3 @@ def _read_brief(reply: Reply) -> str:
     if not (brief := reply.text.rpartition("</think>")[2].strip()):
         raise BadAnswer("it is empty")
     return brief[:LONGEST_BRIEF]
-
-
-def _unheard(notice: Notice) -> None:
-    """The scan's own walk reports on these files."""

@@ -9,6 +9,8 @@ from typing import Any
 from seamline.errors import OptionError
 from seamline.home import home
 from seamline.llm import Client, Endpoint, EndpointError, LLMError
+from seamline.llm.threads import map_in_threads
+from seamline.notices import OnNotice, unheard
 from seamline.packing.packer import Packer
 from seamline.packing.settings import Settings
 from seamline.records import Notice, Pack
@@ -17,10 +19,9 @@ from seamline.scanning.asking import Asker
 from seamline.scanning.coverage import Coverage, Gap
 from seamline.scanning.findings import MISUNDERSTANDING, Finding, merge
 from seamline.scanning.review import Reviewer
-from seamline.scanning.threads import map_in_threads
 from seamline.scanning.tree import Tree
 from seamline.scanning.triage import Triager
-from seamline.sources import Entry, OnNotice, WalkOptions, read, walk
+from seamline.sources import DOCUMENT_LANGUAGES, Entry, WalkOptions, read, walk
 
 _GENERATED = re.compile(
     r"(?:\.min\.(?:js|css)|\.map|\.lock|-lock\.(?:json|yaml)|\.svg|\.sarif|go\.sum)\Z"
@@ -172,8 +173,8 @@ class Scan:
         if _GENERATED.search(entry.relative):
             return False
         # Only its content tells a script from prose. If it cannot be read, packing will say why.
-        source = read(entry, self._walk_options, lambda notice: None)
-        return source is None or source.language not in (*brief.DOCUMENT_LANGUAGES, "csv")
+        source = read(entry, self._walk_options, unheard)
+        return source is None or source.language not in (*DOCUMENT_LANGUAGES, "csv")
 
     def _brief(self) -> str:
         if not self._options.brief:

@@ -5,8 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from seamline.errors import InputError
 from seamline.lines import split_lines
+from seamline.notices import unheard
 from seamline.packing.frames import line_prefix
-from seamline.records import Notice, Source
+from seamline.records import Source
 from seamline.sources import Entry, WalkOptions, find, read, walk
 
 _LONGEST_PATH = 4096
@@ -55,7 +56,7 @@ class Tree:
         return list(names)
 
     def _entries(self) -> Iterator[Entry]:
-        return walk([self._root], self._options, _unheard)
+        return walk([self._root], self._options, unheard)
 
     def _find(self, path: str) -> Entry | None:
         if Path(self._root).is_dir():
@@ -63,7 +64,7 @@ class Tree:
         return next((entry for entry in self._entries() if entry.relative == path), None)
 
     def _read(self, entry: Entry) -> Source | None:
-        source = read(entry, self._options, _unheard)
+        source = read(entry, self._options, unheard)
         return source and Source(entry.relative, source.text, source.language)
 
 
@@ -80,7 +81,3 @@ def excerpt(source: Source, first: int, last: int, limit: int) -> str:
         shown.append(line_prefix(number) + line[:limit] + rest)
         limit -= len(shown[-1])
     return "".join(shown)
-
-
-def _unheard(notice: Notice) -> None:
-    """The cause of a skip is not for the model."""

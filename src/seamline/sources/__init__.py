@@ -3,17 +3,18 @@
 Revisions and remote repositories are in `seamline.sources.git`, which is slower to import.
 """
 
-from seamline.sources.entries import MAX_FILE_SIZE, Entry, OnNotice, WalkOptions
+from seamline.sources.entries import MAX_FILE_SIZE, Entry, WalkOptions
 from seamline.sources.language_choice import check_language_option, choose_language
-from seamline.sources.languages import check_language, detect_language, kind_of
+from seamline.sources.languages import DOCUMENT_LANGUAGES, check_language, detect_language, kind_of
 from seamline.sources.reading import from_bytes, from_stream, read
 from seamline.sources.selection import is_routine, path_filter
-from seamline.sources.walking import find, sees, walk
+from seamline.sources.walking import PathName, find, names_of, walk
 
 __all__ = [
+    "DOCUMENT_LANGUAGES",
     "MAX_FILE_SIZE",
     "Entry",
-    "OnNotice",
+    "PathName",
     "WalkOptions",
     "check_language",
     "check_language_option",
@@ -24,8 +25,8 @@ __all__ = [
     "from_stream",
     "is_routine",
     "kind_of",
+    "names_of",
     "path_filter",
     "read",
-    "sees",
     "walk",
 ]

@@ -1,12 +1,10 @@
 """What a walk takes and what it gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from seamline.errors import OptionError
-from seamline.records import Notice
 
-OnNotice = Callable[[Notice], None]
 MAX_FILE_SIZE = 32 * 2**20
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from seamline.errors import InputError, OptionError
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources.entries import MAX_FILE_SIZE, OnNotice, WalkOptions
+from seamline.sources.entries import MAX_FILE_SIZE, WalkOptions
 from seamline.sources.git_command import git, start
 from seamline.sources.git_remote import fetched, is_url, public_url
 from seamline.sources.ignore_files import outside_the_tree

@@ -6,8 +6,9 @@ from collections.abc import Container
 from pathlib import Path
 
 from seamline.errors import SeamlineError
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources.entries import MAX_FILE_SIZE, OnNotice
+from seamline.sources.entries import MAX_FILE_SIZE
 from seamline.sources.ignores import IGNORE_FILES, Ignores
 from seamline.sources.patterns import octets
 

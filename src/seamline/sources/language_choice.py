@@ -1,7 +1,7 @@
 """The `language` option: a language's name, "magika" to ask that model, or nothing to detect it."""
 
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources.entries import OnNotice
 from seamline.sources.languages import check_language, detect_language
 
 _ASK_MAGIKA = "magika"

@@ -6,6 +6,7 @@ from typing import Literal
 from seamline.errors import OptionError
 from seamline.sources.language_table import CODE, MARKUP, PROSE
 
+DOCUMENT_LANGUAGES = ("markdown", "rst", "text")
 _ROWS = CODE | MARKUP | PROSE
 _BY_EXTENSION, _BY_FILE_NAME, _BY_INTERPRETER, _BY_ALIAS = (
     {word: name for name, row in _ROWS.items() for word in row[field].split()} for field in range(4)

@@ -20,7 +20,7 @@ _CLASSES = {
     "upper": "A-Z",
     "xdigit": "0-9A-Fa-f",
 }
-_STAR = "[^/]*"
+STAR = "[^/]*"
 _WILD = frozenset("*?[\\")
 _AS_STARS = str.maketrans("?[]\\", "****")
 
@@ -117,22 +117,22 @@ def pattern_lines(data: bytes) -> list[str]:
 
 def _translate(glob: str) -> str:
     """Every star but the last takes its shortest match for good, so matching cannot explode."""
-    segments = _segments(glob)
+    segments = segments_of(glob)
     if segments is None:
         return "(?!)"
     runs = [""]  # what stands between double stars
     for position, atoms in enumerate(segments, 1):
         last = position == len(segments)
-        if len(atoms) > 1 and set(atoms) == {_STAR}:
+        if len(atoms) > 1 and set(atoms) == {STAR}:
             runs.append("[^/]+" if last else "")
             continue
         pieces: list[list[str]] = [[]]
         for atom in atoms:
-            if atom == _STAR:
+            if atom == STAR:
                 pieces.append([])
             else:
                 pieces[-1].append(atom)
-        runs[-1] += _joined(["".join(piece) for piece in pieces], _STAR) + ("" if last else "/")
+        runs[-1] += _joined(["".join(piece) for piece in pieces], STAR) + ("" if last else "/")
     return _joined(runs, "(?:[^/]+/)*")
 
 
@@ -143,7 +143,7 @@ def _joined(pieces: list[str], gap: str) -> str:
     return pieces[0] + middle + gap + pieces[-1]
 
 
-def _segments(glob: str) -> list[list[str]] | None:
+def segments_of(glob: str) -> list[list[str]] | None:
     """A regex for each atom of each path segment, or None if the glob is ill-formed."""
     segments: list[list[str]] = [[]]
     at = 0
@@ -152,7 +152,7 @@ def _segments(glob: str) -> list[list[str]] | None:
             if glob[at] == "[":
                 atom, at = _brackets(glob, at + 1)
             elif glob[at] in "*?":
-                atom, at = _STAR if glob[at] == "*" else "[^/]", at + 1
+                atom, at = STAR if glob[at] == "*" else "[^/]", at + 1
             else:
                 literal, at = _literal(glob, at)
                 atom = re.escape(literal)

@@ -4,10 +4,11 @@ import os
 import stat
 from typing import BinaryIO
 
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
 from seamline.sources.credentials import credential_content
 from seamline.sources.decoding import decode
-from seamline.sources.entries import Entry, OnNotice, WalkOptions
+from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.language_choice import choose_language
 from seamline.sources.selection import BINARY
 

@@ -43,7 +43,7 @@ class Filters:
 
     def __init__(self, include: Sequence[str], exclude: Sequence[str]) -> None:
         self._include, self._exclude = (
-            Patterns(octets(line) for glob in globs for line in _lines(glob)) if globs else None
+            Patterns(octets(line) for glob in globs for line in expanded(glob)) if globs else None
             for globs in (include, exclude)
         )
 
@@ -58,7 +58,7 @@ def path_filter(include: Sequence[str] = (), exclude: Sequence[str] = ()) -> Cal
     return Filters(include, exclude).wants
 
 
-def _lines(glob: str) -> list[str]:
+def expanded(glob: str) -> list[str]:
     """People type `./src` and `*.{c,h}` on a command line, though git knows neither."""
     pieces = re.split(r"\{([^{},]*+,[^{}]*+)\}", glob[1:] if glob.startswith("./") else glob)
     choices = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]

@@ -7,32 +7,37 @@ from dataclasses import replace
 from pathlib import Path
 
 from seamline.errors import OptionError
+from seamline.notices import OnNotice, unheard
 from seamline.records import Notice
-from seamline.sources.entries import Entry, OnNotice, WalkOptions
+from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.ignore_files import MARKS, entered, inherited
 from seamline.sources.ignores import Ignores
 from seamline.sources.patterns import octets
-from seamline.sources.reading import read, unreadable
+from seamline.sources.reading import unreadable
 from seamline.sources.selection import LINK, Filters, skip_cause
 
-PathLike = str | os.PathLike[str]
+PathName = str | os.PathLike[str]
 _JUNCTION = 0xA0000003  # Windows's reparse tag for its other kind of link to a folder
 
 
 def walk(
-    paths: PathLike | Iterable[PathLike], options: WalkOptions, on_notice: OnNotice
+    paths: PathName | Iterable[PathName], options: WalkOptions, on_notice: OnNotice
 ) -> Iterator[Entry]:
     """The files of each argument in turn, a folder's sorted by path, and none of them twice.
 
     A missing path raises OptionError at the call. What only its content can rule out (a binary, a
     key, too many bytes) is still yielded, and is `read`'s to refuse.
     """
+    return _walk_arguments([(name, _status(name)) for name in names_of(paths)], options, on_notice)
+
+
+def names_of(paths: PathName | Iterable[PathName]) -> list[str]:
+    """One path or several, as a list of strings."""
     given = [paths] if isinstance(paths, str | os.PathLike) else paths
-    arguments = [(os.fspath(path), _status(os.fspath(path))) for path in given]
-    return _walk_arguments(arguments, options, on_notice)
+    return [os.fspath(path) for path in given]
 
 
-def find(root: PathLike, path: PathLike, options: WalkOptions) -> Entry | None:
+def find(root: PathName, path: PathName, options: WalkOptions) -> Entry | None:
     """The entry that a walk of `root` would yield for `path` (below it, or absolute), if any."""
     root, wanted = os.fspath(root), Path(path)
     if wanted.is_absolute():
@@ -44,17 +49,7 @@ def find(root: PathLike, path: PathLike, options: WalkOptions) -> Entry | None:
         wanted = wanted.relative_to(tops[0])
     # Names are compared with real listings, so `..` and other spellings of a name lead nowhere.
     route = wanted.parts
-    return next(_walk_folder(root, options, _unheard, route), None) if route else None
-
-
-def sees(root: PathLike, path: PathLike, options: WalkOptions) -> bool:
-    """Whether a walk of `root` would both yield `path` and read it."""
-    entry = find(root, path, options)
-    return entry is not None and read(entry, options, _unheard) is not None
-
-
-def _unheard(notice: Notice) -> None:
-    pass
+    return next(_walk_folder(root, options, unheard, route), None) if route else None
 
 
 def _status(path: str) -> os.stat_result | OSError:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from seamline.errors import OptionError
 from seamline.home import home
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice
 from seamline.structure.base import Structure
 
 if TYPE_CHECKING:

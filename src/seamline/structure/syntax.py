@@ -1,9 +1,9 @@
 """The default engine: it picks the reader that suits a source's language."""
 
 import importlib
-from collections.abc import Callable
 
-from seamline.records import Notice, Source
+from seamline.notices import OnNotice
+from seamline.records import Source
 from seamline.structure import indentation
 from seamline.structure.base import Structure
 from seamline.structure.grammars.table import ROWS
@@ -31,7 +31,7 @@ READERS = {
 }
 
 
-def parse(source: Source, on_notice: Callable[[Notice], None]) -> Structure:
+def parse(source: Source, on_notice: OnNotice) -> Structure:
     """The units and seams of `source`. `on_notice` hears when much of it had to be guessed."""
     if source.language in ROWS:
         from seamline.structure.grammars import reading

@@ -11,6 +11,7 @@ from seamline.extras import require
 from seamline.tokens.tokenizer import Bytes, Chars, Custom, Lines, PreBert, Tokenizer
 
 TokenizerSpec = str | os.PathLike[str] | Callable[[str], int]
+DEFAULT_TOKENIZER = "cl100k_base"
 
 _PLAIN = {"chars": Chars, "bytes": Bytes, "lines": Lines, "pre_bert": PreBert}
 _ENCODINGS = (

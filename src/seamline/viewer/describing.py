@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from seamline.chunking.cutter import Cutter
 from seamline.chunking.hierarchy import Builder
 from seamline.chunking.regions import Curve
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Region, Source, Unit
-from seamline.sources import OnNotice
 from seamline.structure.base import Structure, descend
 from seamline.structure.engines import Engine
 from seamline.viewer.highlighting import highlight

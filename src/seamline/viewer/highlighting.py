@@ -11,8 +11,8 @@ from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
 from seamline.lines import with_newlines
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice
 
 PLAIN = " "
 # Some lexers take quadratic time or worse, so they get a block at a time, and an allowance.

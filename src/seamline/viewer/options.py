@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from seamline.chunking.chunker import make_cutter
-from seamline.chunking.cutter import Cutter
 from seamline.chunking.hierarchy import make_builder
+from seamline.chunking.options import make_cutter
+from seamline.chunking.serving import own_options
 from seamline.chunking.strategies import STRATEGIES
 from seamline.errors import OptionError
 from seamline.structure.engines import ENGINES
@@ -19,13 +19,6 @@ _REGION_OPTIONS = (
     "maximum_merged_chunk_token_length",
 )
 _SHARED_WITH_REGIONS = ("size", "tokenizer", "embedder")
-# Options that serve one choice, and so go only to the side that makes it.
-_SERVING = {
-    "semantic": ("strategy", "semantic"),
-    "engine_model": ("engine", "neural"),
-    "endpoint": ("engine", "llm"),
-    "llm_model": ("engine", "llm"),
-}
 
 
 def make_describer(compare: str | None = None, **options: Any) -> Describer:
@@ -33,21 +26,10 @@ def make_describer(compare: str | None = None, **options: Any) -> Describer:
     regions = {name: options.pop(name) for name in _REGION_OPTIONS if name in options}
     regions |= {name: options[name] for name in _SHARED_WITH_REGIONS if name in options}
     sides = [options] if compare is None else [options, options | _differences(compare)]
-    cutters = tuple(_cutter(side, sides) for side in sides)
+    cutters = tuple(make_cutter(**own_options(side, sides)) for side in sides)
     builder = make_builder(**regions)
-    builder.embedder.embed(["load"])  # so that a bad model is one error, not one for each file
+    builder.embedder.load()
     return Describer(cutters, builder)
-
-
-def _cutter(side: dict[str, Any], sides: list[dict[str, Any]]) -> Cutter:
-    foreign = [
-        name
-        for name, (option, choice) in _SERVING.items()
-        if side.get(option) != choice and any(other.get(option) == choice for other in sides)
-    ]
-    cutter = make_cutter(**{name: value for name, value in side.items() if name not in foreign})
-    cutter.check_size()
-    return cutter
 
 
 def _differences(compare: str) -> dict[str, Any]:

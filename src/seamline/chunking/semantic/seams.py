@@ -6,20 +6,22 @@ from itertools import pairwise
 
 from seamline.chunking import ladders
 from seamline.chunking.fitter import Seams
+from seamline.chunking.job import Job
 from seamline.chunking.pieces import BREAK, Piece, Step, cut
+from seamline.chunking.proposals import by_prose
 from seamline.chunking.semantic.sentences import follows_delimiters, sentence_starts
 from seamline.chunking.semantic.settings import SemanticSettings
 from seamline.chunking.semantic.topics import find_topics
-from seamline.chunking.strategies import Job, by_prose
-from seamline.embedding import Embedder, Vectors
+from seamline.embedding import Vectors, load_embedder
 from seamline.structure import prose
 
 # More of a sentence than this tells no more of its topic.
 _LONGEST_EMBEDDED = 2000
 
 
-def topic_seams(job: Job, embedder: Embedder, settings: SemanticSettings) -> Seams:
+def topic_seams(job: Job) -> Seams:
     """A chunk ends with each topic. One that is too long opens at lesser dips and paragraphs."""
+    embedder, settings = load_embedder(job.embedder), job.semantic or SemanticSettings()
     text, plain, fault = job.text, by_prose(job), job.fault()
     runs: list[list[Piece]] = []
     paragraphs: list[int] = []

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from seamline.chunking import checks
+from seamline import checks
 from seamline.errors import OptionError
 
 # Sentences are compared in blocks whose size follows the windows, at a quadratic cost.

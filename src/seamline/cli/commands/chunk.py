@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from seamline.chunking.chunker import make_cutter
 from seamline.chunking.cutter import Cutter
+from seamline.chunking.options import make_cutter
 from seamline.cli import options
 from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
@@ -18,8 +18,8 @@ from seamline.cli.semantic_options import semantic_options, take_semantic_settin
 from seamline.cli.settings import CHUNKING, WALK, with_settings
 from seamline.cli.terminal import json_line
 from seamline.errors import OptionError
+from seamline.notices import OnNotice
 from seamline.records import Source
-from seamline.sources import OnNotice
 
 if TYPE_CHECKING:
     from seamline.embedding import Embedder
@@ -55,7 +55,6 @@ def command(
     flags = with_settings(flags, paths, WALK, CHUNKING)
     walk_options = options.take_walk_options(flags)
     cutter = make_cutter(semantic=take_semantic_settings(flags), **options.given(flags))
-    cutter.check_size()
     as_json = output_format == "jsonl" if output_format else embed or not sys.stdout.isatty()
     if embed and not (as_json or on_ray):
         raise OptionError("vectors are printed in JSON only; give --embed with --format jsonl")
@@ -76,7 +75,7 @@ def _for_vectors(embed: bool, spec: str | None, cutter: Cutter) -> "Embedder | N
     from seamline.embedding import load_embedder
 
     embedder = cutter.embedder or load_embedder(spec)
-    embedder.embed(["load"])  # so that a bad model is one error, not one for each file
+    embedder.load()
     return embedder if embed else None
 
 

@@ -10,6 +10,7 @@ from seamline.cli.progress import Progress, counted
 from seamline.cli.settings import WALK, with_settings
 from seamline.cli.terminal import harmless, json_line, one_line, report
 from seamline.sources import walk
+from seamline.tokens import DEFAULT_TOKENIZER
 
 _LIST: dict[str, Any] = {"multiple": True, "metavar": "LIST"}
 _FILE: dict[str, Any] = {"metavar": "FILE", "type": click.Path(path_type=Path)}
@@ -87,7 +88,7 @@ def command(
         own = {file.resolve() for file in (output, queries) if file}
         found = walk(path, walk_options, progress.notice)
         entries = [entry for entry in found if Path(entry.path).resolve() not in own]
-        unit = flags["tokenizer"] or "cl100k_base"
+        unit = flags["tokenizer"] or DEFAULT_TOKENIZER
         comparer = Comparer(
             Path(path), entries, walk_options, embedder, unit, budget, progress.notice, jobs
         )

@@ -13,8 +13,8 @@ from seamline.cli.rendering import chunk_heading, fields
 from seamline.cli.semantic_options import region_options
 from seamline.cli.settings import WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
+from seamline.notices import OnNotice
 from seamline.records import Hierarchy, Source
-from seamline.sources import OnNotice
 
 if TYPE_CHECKING:
     from seamline.chunking.hierarchy import Builder
@@ -56,7 +56,7 @@ def command(
     flags = with_settings(flags, paths, WALK)
     walk_options = options.take_walk_options(flags)
     builder = make_builder(**options.given(flags))
-    builder.embedder.embed(["load"])  # so that a bad model is one error, not one for each file
+    builder.embedder.load()
     job = partial(_render, builder, output_format == "jsonl")
     progress = Progress(verbose)
     results = over_inputs(job, paths, walk_options, progress, language, jobs)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from seamline.cli import options
-from seamline.cli.index_output import print_changes, print_status, store_options
+from seamline.cli.index_output import print_changes, print_status
 from seamline.cli.progress import Progress
 from seamline.cli.ray_options import ray_options, take_ray_options
 from seamline.cli.semantic_options import semantic_options, take_semantic_settings
@@ -14,7 +14,7 @@ from seamline.cli.settings import CHUNKING, INDEXING, WALK, with_settings
 
 @click.command("index")
 @click.argument("paths", metavar="[PATH]", nargs=-1)
-@store_options
+@options.store_options
 @click.option("--rev", help="Index this git revision, not the working tree.")
 @options.embedder_option
 @options.chunk_options

@@ -10,8 +10,8 @@ from seamline.cli.inputs import over_inputs, print_results
 from seamline.cli.progress import Progress
 from seamline.cli.rendering import outline_as_json, outline_as_text
 from seamline.cli.settings import WALK, with_settings
+from seamline.notices import OnNotice
 from seamline.records import Source
-from seamline.sources import OnNotice
 from seamline.structure.base import descend
 from seamline.structure.engines import Engine, make_engine
 

@@ -1,48 +1,18 @@
 """`seamline pack`."""
 
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from seamline.cli import options
+from seamline.cli.packing_options import packing_options
 from seamline.cli.progress import Progress, counted
 from seamline.cli.rendering import fields
 from seamline.cli.settings import WALK, with_settings
 from seamline.cli.terminal import harmless, json_line
 from seamline.records import Pack
 from seamline.sources import walk
-
-_SIZING = (
-    click.option(
-        "--preset", help="balanced, precision, recall, fast or fewest.  [default: balanced]"
-    ),
-    click.option(
-        "--strategy",
-        help="original, fixed_token, syntactic_token, file, project, packed_fixed, "
-        "packed_syntactic or packed_related.  [default: the preset's]",
-    ),
-    click.option(
-        "--size", type=int, help="Most tokens in a pack, frame included.  [default: the preset's]"
-    ),
-    click.option("--overlap", help="Tokens repeated between a file's parts.  [default: 10%]"),
-    click.option("--lines", type=int, help="Lines in a window of `original`.  [default: 500]"),
-    click.option(
-        "--context-window",
-        type=int,
-        help="The model's context window, for `file` and `project`.  [default: 100000]",
-    ),
-    click.option("--fraction", type=float, help="The share of it to fill.  [default: 0.7]"),
-    click.option("--style", help="xml or markdown.  [default: xml]"),
-    options.tokenizer_option,
-)
-
-
-def packing_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    for option in reversed(_SIZING):
-        command = option(command)
-    return command
 
 
 @click.command("pack")

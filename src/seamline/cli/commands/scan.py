@@ -6,11 +6,12 @@ from typing import Any
 import click
 
 from seamline.cli import options
-from seamline.cli.commands.pack import packing_options
+from seamline.cli.packing_options import packing_options
 from seamline.cli.progress import Progress, counted
 from seamline.cli.settings import LLM, WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
 from seamline.errors import OptionError
+from seamline.notices import unheard
 from seamline.sources import from_bytes
 
 _LONGEST_PROMPT = 1 << 20
@@ -21,7 +22,7 @@ def _read_prompt(context: click.Context, flag: click.Parameter, path: Path | Non
         return None
     with path.open("rb") as file:
         data = file.read(_LONGEST_PROMPT + 1)
-    source = from_bytes(data, str(path), lambda notice: None)
+    source = from_bytes(data, str(path), unheard)
     if not source or not source.text.strip() or len(data) > _LONGEST_PROMPT:
         raise OptionError(f"{path} is no prompt; give a text file of up to 1 MiB, with no keys")
     return source.text.strip()

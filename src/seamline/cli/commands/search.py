@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from seamline.cli import options
-from seamline.cli.index_output import print_hits, show_progress, store_options
+from seamline.cli.index_output import print_hits, show_progress
 from seamline.cli.progress import Progress
 from seamline.cli.search_options import stage_options, take_stage_options
 from seamline.cli.settings import CHUNKING, INDEXING, WALK, with_settings
@@ -14,7 +14,7 @@ from seamline.cli.settings import CHUNKING, INDEXING, WALK, with_settings
 @click.command("search")
 @click.argument("query")
 @click.argument("path", required=False)
-@store_options
+@options.store_options
 @click.option("--top", type=int, help="Most hits.  [default: 10]")
 @click.option("--category", multiple=True, help="Only chunks of this category.")
 @click.option("--language", multiple=True, help="Only files in this language.")

@@ -12,8 +12,8 @@ from seamline.cli.progress import Progress, counted
 from seamline.cli.semantic_options import region_options, semantic_options, take_semantic_settings
 from seamline.cli.settings import CHUNKING, WALK, with_settings
 from seamline.cli.terminal import json_line, one_line
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice
 
 if TYPE_CHECKING:
     from seamline.viewer.describing import Described, Describer

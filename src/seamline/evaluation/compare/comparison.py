@@ -19,8 +19,9 @@ from seamline.evaluation.compare.measuring import Cuts, Measurer
 from seamline.evaluation.compare.questions import Question, read_questions
 from seamline.evaluation.compare.verdict import Standing, recommend, standings
 from seamline.evaluation.prose import Span
+from seamline.notices import OnNotice, unheard
 from seamline.records import Notice
-from seamline.sources import Entry, OnNotice, WalkOptions
+from seamline.sources import Entry, WalkOptions
 from seamline.tokens import Tokenizer, load_tokenizer
 
 FEWEST_DOC_COMMENTS = 20
@@ -76,8 +77,8 @@ class Comparer:
 
     def questions_from_comments(self, most: int) -> list[Question]:
         # What goes wrong with a file is reported when it is cut.
-        job, quiet = doc_comments.documented_functions, list[Notice]().append
-        found = map_files(job, self.entries, self.walk, quiet, jobs=self.jobs)
+        job = doc_comments.documented_functions
+        found = map_files(job, self.entries, self.walk, unheard, jobs=self.jobs)
         every = (question for _, questions in found for question in questions or ())
         questions = doc_comments.sample(every, max(most, FEWEST_DOC_COMMENTS))
         if len(questions) < FEWEST_DOC_COMMENTS:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seamline.chunking.cutter import Cutter
-from seamline.chunking.strategies import Job
+from seamline.chunking.job import Job
 from seamline.embedding import Embedder, Vectors
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice
 from seamline.structure.base import Structure
 from seamline.structure.engines import Engine
 from seamline.tokens import Ruler, TokenizerSpec, load_tokenizer

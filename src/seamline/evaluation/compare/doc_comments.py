@@ -9,8 +9,8 @@ from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.compare.questions import Question, Target
 from seamline.indexing.terms import last_name
 from seamline.lines import split_lines
+from seamline.notices import OnNotice
 from seamline.records import Source
-from seamline.sources import OnNotice
 from seamline.structure import syntax
 from seamline.structure.base import descend
 from seamline.structure.heads import lead_comment

@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from seamline.chunking.chunker import make_cutter
 from seamline.chunking.cutter import Cutter
+from seamline.chunking.options import make_cutter
+from seamline.chunking.serving import own_options
 from seamline.errors import OptionError
 
 STRATEGIES = ("auto", "units", "fixed")
 SIZES = (128, 256, 512, 1024)
 MOST_SETTINGS = 100
-# Options that serve one engine, and so go only to the settings that use it.
-_SERVING = {"engine_model": "neural", "endpoint": "llm", "llm_model": "llm"}
 _IGNORE_UNITS = ("fixed", "prose", "semantic", "code_bytes")
 
 
@@ -64,10 +63,8 @@ def make_grid(
     is_filtered = shared.get("category") or shared.get("exclude_category")
     grid: dict[str, Setting] = {}
     for way, reader, repeat, limit in product(strategies, engines, overlaps, sizes):
-        foreign = [name for name, own in _SERVING.items() if own != reader and own in engines]
-        options = {name: value for name, value in shared.items() if name not in foreign}
-        cutter = make_cutter(strategy=way, size=limit, overlap=repeat, engine=reader, **options)
-        cutter.check_size()
+        options = own_options(shared | {"engine": reader}, [{"engine": name} for name in engines])
+        cutter = make_cutter(strategy=way, size=limit, overlap=repeat, **options)
         if reader == engines[0] or way not in _IGNORE_UNITS or is_filtered:
             notes = [reader] * (reader != "syntax") + [f"overlap {repeat}"] * (repeat != "0")
             setting = Setting(cutter, ", ".join([way, *notes]))

@@ -12,8 +12,9 @@ from seamline.chunking.cutter import Cutter
 from seamline.embedding import Embedder
 from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.compare.cutting import Embedded, SharedWork, embed_once
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice, kind_of
+from seamline.sources import kind_of
 from seamline.structure.base import descend
 from seamline.structure.engines import Engine
 from seamline.tokens import Ruler, TokenizerSpec

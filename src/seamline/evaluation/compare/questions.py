@@ -12,8 +12,9 @@ from unicodedata import normalize
 from seamline.errors import InputError, OptionError
 from seamline.evaluation.prose import Span
 from seamline.lines import split_lines
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources import OnNotice, WalkOptions, from_stream
+from seamline.sources import WalkOptions, from_stream
 
 MOST_QUERIES = 5000
 _SHAPE = '{"query": "...", "path": "src/db.c", "lines": [10, 42]}'

@@ -16,8 +16,9 @@ from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.compare.cutting import SharedWork
 from seamline.evaluation.generate.gaps import Gap
 from seamline.indexing.terms import last_name
+from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Source, Unit
-from seamline.sources import OnNotice, kind_of
+from seamline.sources import kind_of
 from seamline.structure.base import Structure, descend
 from seamline.structure.engines import Engine
 
@@ -57,7 +58,7 @@ class Contexts:
             for path, source in {**self._sources, rest.path: rest}.items()
             if path == rest.path or copy.search(source.text)
         }
-        fresh = [c for s in changed.values() for c in self._chunks(s, SharedWork(s, _unheard))]
+        fresh = [c for s in changed.values() for c in self._chunks(s, SharedWork(s, unheard))]
         chunks, vectors = self._index
         query = self._embedder.embed_queries([f"{gap.task.doc}\n{gap.signature}"])[0]
         candidates = [
@@ -114,7 +115,3 @@ def _any_spacing(code: str) -> re.Pattern[str]:
 
 def _cosines(vectors: Vectors, query: Vectors) -> list[float]:
     return np.dot(vectors, query).tolist() if len(vectors) else []
-
-
-def _unheard(notice: object) -> None:
-    """The file's notices came when it was cut whole."""

@@ -18,9 +18,10 @@ from seamline.evaluation.generate.tasks import Task
 from seamline.evaluation.generate.workshop import Trial, Workshop, open_workshop
 from seamline.evaluation.retrieval import bootstrap
 from seamline.llm import Client, EmptyReply, EndpointError
+from seamline.llm.threads import map_in_threads
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.scanning.threads import map_in_threads
-from seamline.sources import OnNotice, WalkOptions, read, walk
+from seamline.sources import WalkOptions, read, walk
 
 _BACKTICKS = re.compile("`++")
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from seamline.errors import InputError
 from seamline.evaluation.compare.questions import checked_lines, json_records, read_text
-from seamline.sources import OnNotice
+from seamline.notices import OnNotice
 
 _COLUMNS = ("fname", "file", "doc", "pos", "code_length")
 

@@ -3,12 +3,12 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from seamline.chunking.chunker import make_cutter
-from seamline.chunking.files import log_notice
+from seamline.chunking.options import make_cutter
 from seamline.embedding import EmbedderSpec, load_embedder
 from seamline.extras import require
 from seamline.integrations.ray.rows import Columns
-from seamline.sources import OnNotice, WalkOptions, check_language_option
+from seamline.notices import OnNotice, log_notice
+from seamline.sources import WalkOptions, check_language_option
 
 if TYPE_CHECKING:
     from seamline.integrations.ray.tables import Tabulator
@@ -40,7 +40,6 @@ class ChunkBatch:
         from seamline.integrations.ray.tables import Tabulator
 
         cutter = make_cutter(embedder=embedder, **options)
-        cutter.check_size()
         model = (cutter.embedder or load_embedder(embedder)) if embed else None
         self._tabulator = Tabulator(cutter, model)
         self._columns = Columns(text_column, path_column, project_column)

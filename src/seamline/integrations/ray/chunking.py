@@ -24,8 +24,9 @@ from seamline.integrations.ray.inputs import Repository, TablePart, file_system,
 from seamline.integrations.ray.rows import Loaded
 from seamline.integrations.ray.running import Outcome, run_all
 from seamline.integrations.ray.tables import FORMAT, Tabulator
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources import Entry, OnNotice, WalkOptions, read, walk
+from seamline.sources import Entry, WalkOptions, read, walk
 
 Input = Repository | TablePart
 

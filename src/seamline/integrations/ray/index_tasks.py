@@ -18,8 +18,9 @@ from seamline.indexing.syncing import Change, Sync
 from seamline.integrations.ray.inputs import PART_BYTES, TablePart, file_system, in_parts
 from seamline.integrations.ray.rows import Row
 from seamline.integrations.ray.running import Outcome
+from seamline.notices import OnNotice, unheard
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice, WalkOptions
+from seamline.sources import WalkOptions
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,7 @@ class Whole:
 
     @property
     def label(self) -> str:
-        place = self.project.place
-        return place.location if place.is_url else place.given
+        return self.project.place.label
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class IndexJob:
             if task.may_split and project.rev is None:
                 changed = (
                     (listed, listed.handle.size)
-                    for listed in origin.listing(lambda notice: None)
+                    for listed in origin.listing(unheard)
                     if listed.path not in stored or stored[listed.path].stamp != listed.stamp
                 )
                 if len(runs := in_parts(changed)) > 1:

@@ -1,6 +1,5 @@
 """`seamline index` on Ray. The driver holds the collection's lock, and the workers write."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,14 +8,13 @@ from seamline.embedding import Embedder
 from seamline.errors import InputError
 from seamline.indexing.projects import Project, name_for
 from seamline.indexing.settings import Settings
-from seamline.indexing.stores.base import BusyError, Document, Generation, Store
-from seamline.indexing.syncing import Change, changes_between, in_batches
-from seamline.indexing.updating import Updater, live_generation, remove
+from seamline.indexing.stores.base import Document, Generation, Store
+from seamline.indexing.syncing import Change
+from seamline.indexing.updating import Updater, live_generation, locked
 from seamline.integrations.ray.index_tasks import IndexJob, Recut, Rows, Whole
 from seamline.integrations.ray.inputs import Repository, TablePart, named
 from seamline.integrations.ray.running import Task, run_all
-from seamline.records import Notice
-from seamline.sources import OnNotice
+from seamline.notices import OnNotice
 
 
 @dataclass(frozen=True)
@@ -41,55 +39,35 @@ class RayUpdate:
         self._settings(live_generation(self.store)).cutter  # noqa: B018
 
     def run(self) -> None:
-        try:
-            with self.store.lock(None, 0):
-                pass
-        except BusyError:
-            self.on_notice(Notice("", "fallback", "waiting for another writer to finish"))
-        with self.store.lock(None, math.inf):
+        with locked(self.store, None, self.on_notice):
             live = live_generation(self.store)
             settings = self._settings(live)
+            updater = Updater(self.store, settings, self.on_notice, lambda *_: None, 1)
             records = self.store.projects(live) if live else {}
-            if live and live.settings == settings.document:
-                self._in_place(live, records)
-                return
-            draft = Updater(self.store, settings, self.on_notice, lambda *_: None, 1).draft()
-            if live and records:
-                self._anew(live, draft, records)
-            else:
-                self.store.activate(draft)
-                self._in_place(draft, records)
+            if not live or live.settings != settings.document:
+                draft = updater.draft()
+                if live and records:
+                    self._anew(updater, live, draft, records)
+                    return
+                self.store.activate(live := draft)
+            self._run(IndexJob(self.url, live, None, frozenset(records)), self._tasks(records))
+            updater.finish(live)
 
-    def _in_place(self, generation: Generation, records: Mapping[str, Document]) -> None:
-        job = IndexJob(self.url, generation, None, frozenset(records))
-        self._run(job, self._tasks(records))
-        self._tidy(generation)
-        for retired in self.store.generations():
-            if retired.id < generation.id:
-                self.store.drop(retired)
-
-    def _anew(self, live: Generation, draft: Generation, records: Mapping[str, Document]) -> None:
+    def _anew(
+        self, updater: Updater, live: Generation, draft: Generation, records: Mapping[str, Document]
+    ) -> None:
         """Every stored project is first cut from its stored text, unless its source is given."""
-        store = self.store
-        self.on_notice(Notice("", "fallback", "indexing anew, as the settings have changed"))
         tasks = self._tasks(records)
         given = {task.project.name for task in tasks if isinstance(task, Whole)}
-        for gone in store.projects(draft).keys() - records.keys() - given:
-            for _ in remove(store, draft, gone):
-                pass
+        updater.begin_anew(live, draft, records.keys() | given)
         others = [Recut(name, record) for name, record in records.items() if name not in given]
         job = IndexJob(self.url, draft, live, frozenset(records))
         if not (self._run(job, others) and self._run(job, tasks)):
             raise InputError(
                 "the new index is unfinished, so the old one stays: mend it, and rerun"
             )
-        self._tidy(draft)
-        store.activate(draft)
-        for name in sorted(store.projects(draft)):
-            for paths in in_batches({*store.files(live, name), *store.files(draft, name)}):
-                before, after = (store.chunk_ids(each, name, paths) for each in (live, draft))
-                self.on_changes(changes_between(name, before, after))
-        store.drop(live)
+        for changes in updater.switch(live, draft):
+            self.on_changes(changes)
 
     def _tasks(self, records: Mapping[str, Document]) -> list[Task]:
         repositories = [each for each in self.inputs if isinstance(each, Repository)]
@@ -115,10 +93,6 @@ class RayUpdate:
 
         run_all(job, tasks, self.on_notice, lambda _, changes: self.on_changes(changes), finish)
         return all(successes)
-
-    def _tidy(self, generation: Generation) -> None:
-        if advice := self.store.tidy(generation):
-            self.on_notice(Notice("", "fallback", advice))
 
     def _settings(self, live: Generation | None) -> Settings:
         return Settings(live.settings if live else None, self.chunking, self.embedder)

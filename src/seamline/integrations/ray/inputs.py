@@ -12,7 +12,8 @@ from pyarrow import fs, parquet
 from seamline.errors import InputError, OptionError
 from seamline.indexing.projects import Place
 from seamline.integrations.ray.rows import Columns, Row
-from seamline.sources import OnNotice, WalkOptions
+from seamline.notices import OnNotice
+from seamline.sources import WalkOptions
 
 Item = TypeVar("Item")
 
@@ -30,7 +31,7 @@ class Repository:
 
     @property
     def label(self) -> str:
-        return self.place.location if self.place.is_url else self.place.given
+        return self.place.label
 
 
 @dataclass(frozen=True)

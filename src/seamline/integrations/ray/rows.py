@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from seamline.errors import OptionError
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice, WalkOptions, from_bytes, path_filter
+from seamline.sources import WalkOptions, from_bytes, path_filter
 from seamline.sources.credentials import credential_name
 from seamline.sources.reading import too_large
 

@@ -15,8 +15,8 @@ from typing import Any, Protocol
 from seamline.errors import InputError, SeamlineError
 from seamline.indexing.stores.base import StoreError
 from seamline.llm.errors import EndpointError
+from seamline.notices import OnNotice
 from seamline.records import Notice
-from seamline.sources import OnNotice
 
 _RETRIES = 3
 # Tasks are handed over in groups, so that the driver never holds the parts of all repositories.

@@ -12,8 +12,8 @@ from seamline.chunking.cutter import Cutter
 from seamline.chunking.files import attempt
 from seamline.embedding import Embedder
 from seamline.integrations.ray.rows import Loaded
+from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
-from seamline.sources import OnNotice
 
 FORMAT = 1
 

@@ -1,10 +1,10 @@
 """A source's structure by its grammar."""
 
-from collections.abc import Callable
 from operator import attrgetter
 from typing import NamedTuple
 
 from seamline.lines import with_newlines
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
 from seamline.structure import indentation
 from seamline.structure.base import Structure
@@ -20,7 +20,7 @@ from seamline.structure.grouping import Outline, build_units
 _LARGE_PART = 0.25
 
 
-def parse(source: Source, on_notice: Callable[[Notice], None]) -> Structure:
+def parse(source: Source, on_notice: OnNotice) -> Structure:
     """The structure of a source whose language has a row."""
     text = with_newlines(source.text)
     row = ROWS[source.language]

@@ -3,8 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -12,8 +10,10 @@ from seamline.errors import OptionError
 from seamline.evaluation.units import labelled_source, read_gold
 from seamline.lines import split_lines
 from seamline.llm import Client, EndpointError, LLMError
+from seamline.llm.threads import map_in_threads
+from seamline.notices import OnNotice
 from seamline.records import Notice, Source
-from seamline.sources import OnNotice, WalkOptions, read, walk
+from seamline.sources import WalkOptions, read, walk
 from seamline.structure import cfamily
 from seamline.structure.neural.spans import Span, spans_of
 from seamline.structure.oracle import Oracle
@@ -96,20 +96,14 @@ def label(inputs: Inputs, teacher: Teacher, output: Path, on_notice: OnNotice) -
             return Notice(source.path, "failed", f"{cause}; correct its labels")
         return Labelled(source.path, project, source.language, teacher.name, source.text, spans)
 
-    jobs = fresh()
-    threads = ThreadPoolExecutor(teacher.concurrency)
-    try:
-        with output.open("ab") as file:
-            while batch := list(islice(jobs, 16 * teacher.concurrency)):
-                for result in threads.map(ask, batch):
-                    counts["rejected" if isinstance(result, Notice) else "labelled"] += 1
-                    if isinstance(result, Notice):
-                        on_notice(result)
-                    else:
-                        file.write(to_line(result))
-                        file.flush()
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
+    with output.open("ab") as file:
+        for result in map_in_threads(ask, fresh(), teacher.concurrency):
+            counts["rejected" if isinstance(result, Notice) else "labelled"] += 1
+            if isinstance(result, Notice):
+                on_notice(result)
+            else:
+                file.write(to_line(result))
+                file.flush()
     return dict(counts)
 
 

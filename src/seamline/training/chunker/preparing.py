@@ -9,9 +9,10 @@ from typing import Any
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from seamline.chunking.workers import Pool
+from seamline.chunking.workers import map_in_workers
 from seamline.errors import InputError
 from seamline.lines import split_lines
+from seamline.notices import log_notice
 from seamline.structure.neural.line_features import Vocabulary
 from seamline.training.chunker.batches import Examples
 from seamline.training.chunker.damaging import damaged
@@ -20,7 +21,7 @@ from seamline.training.chunker.rare_forms import with_rare_forms
 from seamline.training.chunker.restyling import Draft, restyled
 from seamline.training.chunker.targets import line_example, token_examples
 
-_FILES_A_BATCH = 64
+_BATCH_BYTES = 1 << 19
 _MOST_EXTRA = 3  # a scarce file type gets up to this many times more copies
 
 _Job = tuple[Labelled, int]
@@ -39,9 +40,15 @@ def prepare(
     scarcity = {name: min(len(files) / len(counts) / n, _MOST_EXTRA) for name, n in counts.items()}
     work = [(file, round(copies * max(scarcity[file.file_type], 1))) for file in files]
     task = partial(_examples, reader, window, seed)
-    batches = [work[i : i + _FILES_A_BATCH] for i in range(0, len(work), _FILES_A_BATCH)]
-    alone = jobs == 1 or len(batches) == 1
-    results = map(task, work) if alone else Pool(task, jobs, _crashed).map(batches)
+    results = map_in_workers(
+        task,
+        work,
+        size_of=lambda job: len(job[0].text) * (1 + job[1]),
+        batch_bytes=_BATCH_BYTES,
+        jobs=jobs,
+        crashed=_crashed,
+        on_notice=log_notice,
+    )
     arrays, groups = [], []
     for file, examples in zip(files, results, strict=True):
         arrays += examples

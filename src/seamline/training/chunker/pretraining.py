@@ -16,7 +16,7 @@ from transformers import ModernBertForMaskedLM
 
 from seamline.errors import InputError
 from seamline.records import Source
-from seamline.sources import kind_of
+from seamline.sources import DOCUMENT_LANGUAGES, kind_of
 from seamline.structure.cfamily import LANGUAGES
 from seamline.structure.neural.folder import TOKENIZERS
 from seamline.structure.neural.token_model import MARKERS, marker_ids
@@ -94,7 +94,7 @@ def pretrain(
 def _group(source: Source) -> str:
     if source.language in LANGUAGES:
         return "c_family"
-    if source.language in ("markdown", "rst", "text"):
+    if source.language in DOCUMENT_LANGUAGES:
         return "prose"
     return "code" if kind_of(source.language) == "code" else ""
 

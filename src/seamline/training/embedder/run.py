@@ -11,7 +11,8 @@ from seamline.embedding import Embedder, load_embedder
 from seamline.embedding.native import NativeEmbedder
 from seamline.errors import InputError, OptionError
 from seamline.home import home
-from seamline.sources import OnNotice, WalkOptions, read, walk
+from seamline.notices import OnNotice
+from seamline.sources import WalkOptions, read, walk
 from seamline.training.embedder import vocabulary as vocabularies
 from seamline.training.embedder.corpus import SUFFIX, write_project
 from seamline.training.embedder.dataset import Dataset, tokenize

@@ -66,7 +66,7 @@ def command(
     TASKS is YABLoCo's CSV, or a function set. THIS RUNS MODEL-WRITTEN CODE with your rights. It
     works in a throwaway copy, which is no sandbox: use a container.
     """
-    from seamline.chunking.chunker import make_cutter
+    from seamline.chunking.options import make_cutter
     from seamline.embedding import load_embedder
     from seamline.evaluation.generate.experiment import Experiment, summarise
     from seamline.evaluation.generate.tasks import read_tasks
@@ -85,7 +85,6 @@ def command(
     walk_options = options.take_walk_options(flags)
     embedder = flags["embedder"] = load_embedder(flags["embedder"])
     cutter = make_cutter(**options.given(flags))
-    cutter.check_size()
     contexts = list(dict.fromkeys(given or _CONTEXTS))
     with Progress() as progress, Client(endpoint, home() / "llm") as client:
         experiment = Experiment(

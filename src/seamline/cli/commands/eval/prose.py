@@ -32,13 +32,12 @@ def command(folder: Path, top: int, budget: int, output_format: str | None, **fl
 
     FOLDER holds questions_df.csv and the corpora, as in Chroma's chunking evaluation.
     """
-    from seamline.chunking.chunker import make_cutter
+    from seamline.chunking.options import make_cutter
     from seamline.embedding import load_embedder
     from seamline.evaluation.prose import evaluate, read_benchmark
 
     semantic = take_semantic_settings(flags)
     cutter = make_cutter(semantic=semantic, **options.given(flags))
-    cutter.check_size()
     embedder = cutter.embedder or load_embedder(flags["embedder"])
     as_json = output_format == "jsonl"
     with Progress() as progress:

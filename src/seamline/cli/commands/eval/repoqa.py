@@ -41,7 +41,7 @@ def command(
     FILE is RepoQA's JSON. The strategy is units unless you choose another. Without a category
     filter, there is a row for each of SemChunk-C's four.
     """
-    from seamline.chunking.chunker import make_cutter
+    from seamline.chunking.options import make_cutter
     from seamline.embedding import load_embedder
     from seamline.evaluation.functions import read_function_sets
     from seamline.evaluation.repoqa import Score, as_repository, evaluate, read_repoqa, variants
@@ -50,7 +50,6 @@ def command(
         raise click.UsageError("--language chooses among RepoQA's keys; drop it, or --corpus")
     embedder = flags["embedder"] = load_embedder(flags["embedder"])
     cutter = make_cutter(**{"strategy": "units", **options.given(flags)})
-    cutter.check_size()
     cutters, as_json = variants(cutter), output_format == "jsonl"
     with Progress() as progress:
         repositories: Iterable[Repository]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from seamline.indexing.stores.base import Document, Generation, StaleSnapshotError, StoreError
 from seamline.indexing.stores.opensearch.client import Client, Json, RefusalError
 from seamline.indexing.stores.opensearch.documents import MAPPINGS
-from seamline.indexing.stores.remote.packing import to_json
+from seamline.indexing.stores.remote.encoding import to_json
 
 FORMAT = 1
 

@@ -12,7 +12,7 @@ from opensearchpy import OpenSearch, exceptions
 from seamline.errors import OptionError
 from seamline.indexing.stores.base import StaleSnapshotError, StoreError
 from seamline.indexing.stores.remote.address import Address, trusted_authorities
-from seamline.indexing.stores.remote.packing import to_json
+from seamline.indexing.stores.remote.encoding import to_json
 
 Json = dict[str, Any]
 Action = tuple[Json, Json | None]  # a bulk request's line, and its document if it has one

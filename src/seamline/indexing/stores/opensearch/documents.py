@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from seamline.indexing.stores.base import IndexedFile
 from seamline.indexing.stores.opensearch.client import Action, Json
-from seamline.indexing.stores.remote import packing
+from seamline.indexing.stores.remote import encoding
 from seamline.indexing.stores.remote.globs import matchable
 from seamline.indexing.terms import Bag, Terms
 
@@ -53,7 +53,7 @@ class Version(NamedTuple):
 
 
 def key_of(*names: str) -> str:
-    return b64encode(packing.key_of(*names), b"-_").decode().rstrip("=")
+    return b64encode(encoding.key_of(*names), b"-_").decode().rstrip("=")
 
 
 def chunk_key(file: str, version: str, ordinal: int) -> str:
@@ -92,8 +92,8 @@ def split_evidence(text: str, dimensions: int) -> tuple[str, bytes, bytes]:
 class FileDocuments:
     def __init__(self, project: str, file: IndexedFile) -> None:
         self._project, self._file = project, file
-        self._chunks = list(map(packing.pack_chunk, file.text.chunks))
-        self._regions = list(map(packing.pack_region, file.regions))
+        self._chunks = list(map(encoding.pack_chunk, file.text.chunks))
+        self._regions = list(map(encoding.pack_region, file.regions))
         digest = key_of(*self._chunks, *self._regions)[:11]
         self.version = Version(
             key_of(project, file.path), digest, len(file.bags), len(file.regions)
@@ -106,7 +106,7 @@ class FileDocuments:
             "path": matchable(file.path),
             "language": file.text.language,
         }
-        for place, (leaves, categories) in enumerate(packing.region_leaves(file)):
+        for place, (leaves, categories) in enumerate(encoding.region_leaves(file)):
             region = region_key(key, version, place)
             about = {"kind": "region", "category": categories, "body": self._regions[place]}
             yield indexing(
@@ -133,21 +133,21 @@ class FileDocuments:
             "kind": "file",
             "project": key_of(self._project),
             "version": self.version,
-            "state": packing.pack_state(file),
+            "state": encoding.pack_state(file),
             "stamp": file.state.stamp,
             "language": file.text.language,
-            "gaps": packing.to_json(file.text.gaps),
+            "gaps": encoding.to_json(file.text.gaps),
             "ids": [chunk.id for chunk in file.text.chunks],
         }
         if file.bags:
-            bag, title = Bag.total(file.bags), packing.pack_title(self._project, file.path)
+            bag, title = Bag.total(file.bags), encoding.pack_title(self._project, file.path)
             evidence = _evidence(f"{self.version.version} {title}", file.file_vector, bag)
             document |= {"chunks": len(file.bags), "length": bag.length, "file_evidence": evidence}
         return indexing(self.version.file, self.version.file, document)
 
 
 def _evidence(heading: str, vector: NDArray[Any], bag: Bag) -> str:
-    return b64encode(f"{heading}\n".encode() + packing.pack_vector(vector) + bytes(bag)).decode()
+    return b64encode(f"{heading}\n".encode() + encoding.pack_vector(vector) + bytes(bag)).decode()
 
 
 def _code(vector: NDArray[Any]) -> str:

@@ -22,9 +22,9 @@ from seamline.indexing.stores.opensearch.documents import (
     split_evidence,
     tokens,
 )
-from seamline.indexing.stores.remote import packing
+from seamline.indexing.stores.remote import encoding
+from seamline.indexing.stores.remote.encoding import Nominee, Owner
 from seamline.indexing.stores.remote.globs import expressions
-from seamline.indexing.stores.remote.packing import Nominee, Owner
 from seamline.records import Chunk, Region
 
 _MOST_CLAUSES = 900  # indices.query.bool.max_clause_count is 1,024, filters included
@@ -70,13 +70,13 @@ class OpenSearchSnapshot(Snapshot):
             for answer in answers[counting:]
             for hit in _hits(answer)
         }
-        return packing.assemble(probe, *self._committed(found), _statistics(answers[:counting]))
+        return encoding.assemble(probe, *self._committed(found), _statistics(answers[:counting]))
 
     def fetch(self, keys: Sequence[Any]) -> list[tuple[Chunk, Region]]:
         hits = self._by_keys(list({key for pair in keys for key in pair}), {"_source": ["body"]})
         bodies = {hit["_id"]: hit["_source"]["body"] for hit in hits}
         return [
-            (packing.unpack_chunk(bodies[chunk]), packing.unpack_region(bodies[region]))
+            (encoding.unpack_chunk(bodies[chunk]), encoding.unpack_region(bodies[region]))
             for chunk, region in keys
         ]
 

@@ -23,8 +23,8 @@ from seamline.indexing.stores.opensearch.documents import Version, key_of
 from seamline.indexing.stores.opensearch.lease import Lease
 from seamline.indexing.stores.opensearch.snapshot import OpenSearchSnapshot
 from seamline.indexing.stores.opensearch.writing import Writer
-from seamline.indexing.stores.remote import packing
-from seamline.indexing.stores.remote.packing import to_json
+from seamline.indexing.stores.remote import encoding
+from seamline.indexing.stores.remote.encoding import to_json
 
 _PASSAGES_AT_ONCE, _READ_ATTEMPTS = 2_000, 4
 
@@ -88,7 +88,7 @@ class OpenSearchStore(Store):
         conditions = [{"term": {"kind": "file"}}, {"term": {"project": key_of(project)}}]
         query = {"bool": {"filter": conditions}}
         found = self._client.scan(self._index(generation), query, ["state", "stamp"])
-        return dict(packing.unpack_state(file["state"], file["stamp"]) for file in found)
+        return dict(encoding.unpack_state(file["state"], file["stamp"]) for file in found)
 
     def chunk_ids(
         self, generation: Generation, project: str, paths: Collection[str]
@@ -106,8 +106,8 @@ class OpenSearchStore(Store):
             places = Version(*file["version"]).chunk_places()
             found = self._get(generation, places, "body")
             if len(found) == len(places):  # else it was replaced just now
-                chunks = [packing.unpack_chunk(found[name]["body"]) for name, _ in places]
-                return FileText(file["language"], chunks, packing.unpack_gaps(file["gaps"]))
+                chunks = [encoding.unpack_chunk(found[name]["body"]) for name, _ in places]
+                return FileText(file["language"], chunks, encoding.unpack_gaps(file["gaps"]))
         raise StoreError(f"{self.name} lacks chunks of {path}: remove its project and index again")
 
     def vectors(self, generation: Generation, passages: Collection[int]) -> dict[int, Halves]:
@@ -123,7 +123,7 @@ class OpenSearchStore(Store):
             for hit in self._client.search(self._index(generation), search)["hits"]["hits"]:
                 [passage], [evidence] = hit["fields"]["passage"], hit["fields"]["evidence"]
                 vector = documents.split_evidence(evidence, generation.dimensions)[1]
-                found[passage] = packing.unpack_vector(vector)
+                found[passage] = encoding.unpack_vector(vector)
         return found
 
     def write(

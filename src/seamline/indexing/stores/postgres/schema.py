@@ -2,7 +2,7 @@
 
 from seamline.indexing.stores.base import Generation, StoreError
 from seamline.indexing.stores.postgres.connections import Connection
-from seamline.indexing.stores.remote.packing import key_of
+from seamline.indexing.stores.remote.encoding import key_of
 
 FORMAT = 1
 # pgvector's limits for half floats: what a column can hold, and what HNSW can index.

@@ -18,9 +18,9 @@ from seamline.indexing.stores.base import (
 from seamline.indexing.stores.postgres.connections import Connection
 from seamline.indexing.stores.postgres.schema import SCANNED_REGIONS, Schema, number_of
 from seamline.indexing.stores.postgres.writing import from_integer_array, signed, unsigned
-from seamline.indexing.stores.remote import packing
+from seamline.indexing.stores.remote import encoding
+from seamline.indexing.stores.remote.encoding import Nominee, Owner
 from seamline.indexing.stores.remote.globs import expressions
-from seamline.indexing.stores.remote.packing import Nominee, Owner
 from seamline.records import Chunk, Region
 
 Key = tuple[bytes, int]
@@ -59,7 +59,7 @@ class PostgresSnapshot(Snapshot):
             {"files": list({file for file, _ in keys})},
         )
         owners = {file: Owner(*rest) for file, *rest in files}
-        return packing.assemble(probe, nominees, owners, statistics)
+        return encoding.assemble(probe, nominees, owners, statistics)
 
     def fetch(self, keys: Sequence[Any]) -> list[tuple[Chunk, Region]]:
         rows = self._rows(
@@ -67,7 +67,9 @@ class PostgresSnapshot(Snapshot):
             "JOIN {regions} r ON r.file = c.file AND r.place = c.parent ORDER BY given.position",
             _given(keys),
         )
-        return [(packing.unpack_chunk(chunk), packing.unpack_region(rest)) for chunk, rest in rows]
+        return [
+            (encoding.unpack_chunk(chunk), encoding.unpack_region(rest)) for chunk, rest in rows
+        ]
 
     def _statistics(self, probe: Probe) -> tuple[Statistics, int]:
         """With the number of regions in the filter's projects."""

@@ -23,8 +23,8 @@ from seamline.indexing.stores.postgres.connections import Connection, Connection
 from seamline.indexing.stores.postgres.schema import Schema, number_of
 from seamline.indexing.stores.postgres.snapshot import PostgresSnapshot
 from seamline.indexing.stores.postgres.writing import Writer
-from seamline.indexing.stores.remote import packing
-from seamline.indexing.stores.remote.packing import key_of, to_json
+from seamline.indexing.stores.remote import encoding
+from seamline.indexing.stores.remote.encoding import key_of, to_json
 
 # Compiling a search, or sharing it among workers, takes longer than running it.
 _READING = (
@@ -119,7 +119,7 @@ class PostgresStore(Store):
     def files(self, generation: Generation, project: str) -> dict[str, FileState]:
         listing = "SELECT state, stamp FROM {files} WHERE project = %s"
         rows = self._rows(generation, listing, number_of(project))
-        return dict(packing.unpack_state(*row) for row in rows)
+        return dict(encoding.unpack_state(*row) for row in rows)
 
     def chunk_ids(
         self, generation: Generation, project: str, paths: Collection[str]
@@ -140,8 +140,8 @@ class PostgresStore(Store):
             "ORDER BY ordinal) FROM {files} f WHERE file = %s",
             key_of(project, path),
         ):
-            chunks = list(map(packing.unpack_chunk, bodies))
-            return FileText(language, chunks, packing.unpack_gaps(gaps))
+            chunks = list(map(encoding.unpack_chunk, bodies))
+            return FileText(language, chunks, encoding.unpack_gaps(gaps))
         return None
 
     def vectors(self, generation: Generation, passages: Collection[int]) -> dict[int, Halves]:
@@ -152,7 +152,7 @@ class PostgresStore(Store):
             "LATERAL (SELECT vector FROM {chunks} WHERE passage = wanted LIMIT 1) found",
             list(passages),
         )
-        return {passage: packing.unpack_vector(vector) for passage, vector in rows}
+        return {passage: encoding.unpack_vector(vector) for passage, vector in rows}
 
     def write(
         self,

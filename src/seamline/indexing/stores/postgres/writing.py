@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from seamline.indexing.stores.base import Generation, IndexedFile
 from seamline.indexing.stores.postgres.connections import Connection
 from seamline.indexing.stores.postgres.schema import Schema, number_of
-from seamline.indexing.stores.remote import packing
+from seamline.indexing.stores.remote import encoding
+from seamline.indexing.stores.remote.encoding import key_of
 from seamline.indexing.stores.remote.globs import matchable
-from seamline.indexing.stores.remote.packing import key_of
 from seamline.indexing.terms import Bag, Terms
 
 _INTEGER_TYPE = 23
@@ -48,7 +48,7 @@ def from_integer_array(data: bytes) -> NDArray[Any]:
 
 
 def _halfvec(vector: NDArray[Any]) -> bytes:
-    return pack(">HH", len(vector), 0) + packing.pack_vector(vector)
+    return pack(">HH", len(vector), 0) + encoding.pack_vector(vector)
 
 
 @dataclass(frozen=True)
@@ -135,9 +135,9 @@ class Writer:
 
     def _files(self, project: int, key: bytes, file: IndexedFile) -> Iterator[tuple[Any, ...]]:
         yield (
-            key, project, matchable(file.path), packing.pack_state(file), file.state.stamp,
-            packing.pack_title(self.project, file.path), file.text.language,
-            packing.to_json(file.text.gaps), packing.pack_vector(file.file_vector),
+            key, project, matchable(file.path), encoding.pack_state(file), file.state.stamp,
+            encoding.pack_title(self.project, file.path), file.text.language,
+            encoding.to_json(file.text.gaps), encoding.pack_vector(file.file_vector),
             bytes(Bag.total(file.bags)) if file.bags else b"",
         )  # fmt: skip
 
@@ -147,17 +147,17 @@ class Writer:
             yield key, ordinal, project, file.text.language, chunk.category, *contents
 
     def _regions(self, project: int, key: bytes, file: IndexedFile) -> Iterator[tuple[Any, ...]]:
-        for place, (leaves, categories) in enumerate(packing.region_leaves(file)):
+        for place, (leaves, categories) in enumerate(encoding.region_leaves(file)):
             contents = (
                 _halfvec(file.region_vectors[place]),
-                packing.pack_region(file.regions[place]),
+                encoding.pack_region(file.regions[place]),
             )
             about = project, file.text.language, categories, leaves[0], leaves[-1]
             yield key, place, *about, *contents
 
     def _chunks(self, project: int, key: bytes, file: IndexedFile) -> Iterator[tuple[Any, ...]]:
         for ordinal, chunk in enumerate(file.text.chunks):
-            contents = chunk.id, _halfvec(file.vectors[ordinal]), packing.pack_chunk(chunk)
+            contents = chunk.id, _halfvec(file.vectors[ordinal]), encoding.pack_chunk(chunk)
             yield key, ordinal, file.parents[ordinal], file.passages[ordinal], *contents
 
     def _copy(self, table: str, rows: Iterable[tuple[Any, ...]]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from seamline.errors import OptionError
-from seamline.sources.patterns import _STAR, Pattern, _segments, octets
-from seamline.sources.selection import _lines
+from seamline.sources.patterns import STAR, Pattern, octets, segments_of
+from seamline.sources.selection import expanded
 
 _LETTERS = frozenset(map(chr, range(1, 256)))
 
@@ -21,20 +21,20 @@ def matchable(path: str) -> str:
 
 def expressions(globs: Sequence[str]) -> list[str]:
     """A path is covered by `globs` if one of these matches the whole of it."""
-    return [_expression(matchable(line)) for glob in globs for line in _lines(glob)]
+    return [_expression(matchable(line)) for glob in globs for line in expanded(glob)]
 
 
 def _expression(line: str) -> str:
     pattern = Pattern(line, 0, fold_case=False)
     if pattern.negated:
         raise OptionError("a server takes no pattern that starts with '!': use --exclude as well")
-    segments = _segments(pattern.glob)
+    segments = segments_of(pattern.glob)
     if segments is None:
         return "/"  # no path is that
     parts = [] if pattern.anchored else ["([^/]+/)*"]
     for position, atoms in enumerate(segments, 1):
         last = position == len(segments)
-        if len(atoms) > 1 and set(atoms) == {_STAR}:
+        if len(atoms) > 1 and set(atoms) == {STAR}:
             parts.append("[^/]+" if last else "([^/]+/)*")
         else:
             parts += [*map(_atom, atoms), "" if last else "/"]
@@ -44,7 +44,7 @@ def _expression(line: str) -> str:
 @lru_cache(maxsize=1024)
 def _atom(atom: str) -> str:
     """The dialects differ in their classes and ranges, so list the characters that it takes."""
-    if atom == _STAR:
+    if atom == STAR:
         return atom
     matches = re.compile(atom, re.ASCII | re.DOTALL).fullmatch
     taken = set(filter(matches, _LETTERS))

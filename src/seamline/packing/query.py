@@ -1,4 +1,4 @@
-"""One pack for one question: the best hits, what they call, and signatures for the rest."""
+"""One pack for one query: the best hits, what they call, and signatures for the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,12 +6,13 @@ from contextlib import closing
 from itertools import chain, zip_longest
 
 from seamline.indexing.searching import check_query
+from seamline.notices import OnNotice
 from seamline.packing import symbols
 from seamline.packing.blocks import Binder
 from seamline.packing.excerpts import Excerpts
 from seamline.packing.library import File, Library
 from seamline.records import Chunk, Notice, Pack
-from seamline.sources import Entry, OnNotice, WalkOptions, kind_of
+from seamline.sources import Entry, WalkOptions, kind_of
 
 Callee = tuple[File, symbols.Definition]
 Hits = Sequence[tuple[File, Chunk]]
@@ -25,7 +26,7 @@ _HALF_RANK = 4
 _FRAME_CHARACTERS = 130
 
 
-def pack_for_question(
+def pack_for_query(
     query: str,
     roots: Sequence[str],
     entries: Iterable[Entry],

@@ -7,11 +7,11 @@ from seamline.errors import OptionError
 
 def whole(
     name: str, value: object, least: int, most: int | None = None, *, odd: bool = False
-) -> None:
+) -> int:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool):
         number = int(value)
         if least <= number and (most is None or number <= most) and (number % 2 or not odd):
-            return
+            return number
     kind = "an odd" if odd else "a whole"
     bounds = f"of {least} or more" if most is None else f"from {least} to {most}"
     raise OptionError(f"{name} cannot be {value!r}; choose {kind} number {bounds}")
