@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 from llm_servers import ScriptedServer, failure
-from programs import program, write_programs
+from programs import function, program, write_programs
 
 from seamline.lines import split_lines
 from seamline.records import Source
@@ -15,6 +15,7 @@ from seamline.structure import cfamily
 from seamline.structure.neural.spans import Span, spans_of
 from seamline.training.chunker.damaging import DAMAGE, damaged
 from seamline.training.chunker.labelled import flaw, read_labelled
+from seamline.training.chunker.rare_forms import with_rare_forms
 from seamline.training.chunker.restyling import Draft, restyled
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -96,6 +97,19 @@ def test_the_scanner_agrees_with_the_labels_of_restyled_code():
         changed += copy.lines != draft.lines
         assert scanned("".join(copy.lines)).spans == copy.spans, seed
     assert changed > 45
+
+
+def test_the_scanner_agrees_with_the_labels_of_planted_forms():
+    methods = function(Random(0), "        ")
+    csharp = f"using System;\n\nnamespace A.B\n{{\n    class C\n    {{\n{methods}    }}\n}}\n"
+    planted = ""
+    for seed in range(300):
+        text, language = (program(seed), "cpp") if seed % 3 else (csharp, "csharp")
+        copy = with_rare_forms(scanned(text, language), Random(seed))
+        assert scanned("".join(copy.lines), language).spans == copy.spans, seed
+        planted += "".join(copy.lines)
+    for form in ("namespace A.B;", "#else", "noinline", "static "):
+        assert form in planted
 
 
 @pytest.mark.parametrize("name", ["sample.c", "sample.cpp", "sample.cs", "sample.m"])
