@@ -20,7 +20,7 @@ from pathlib import Path
 from seamline.embedding import load_embedder, passage
 from seamline.embedding.base import unit_rows
 from seamline.embedding.native import stem_of
-from seamline.evaluation import retrieval
+from seamline.evaluation import intervals, retrieval
 from seamline.records import Chunk
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -79,8 +79,8 @@ def compare(ours, peer, sets):
         "the peer, plus 0.3 of the file name": scores(peer, sets, with_names),
     }
     for name, row in rows.items():
-        lead = retrieval.paired_bootstrap(rows[ours.spec], row)
-        print(f"  {name:44} {retrieval.bootstrap(row)}   first row's lead {lead}")
+        lead = intervals.paired_bootstrap(rows[ours.spec], row)
+        print(f"  {name:44} {intervals.bootstrap(row)}   first row's lead {lead}")
 
 
 def speed(spec, peer, chunks):
@@ -118,7 +118,7 @@ def main():
         if arguments.speed:
             speed(arguments.embedder, load_embedder(arguments.peer), chunks)
         elif arguments.peer == "none":
-            print(f"  {ours.spec} {retrieval.bootstrap(scores(ours, sets))}")
+            print(f"  {ours.spec} {intervals.bootstrap(scores(ours, sets))}")
         else:
             compare(ours, load_embedder(arguments.peer), sets)
 

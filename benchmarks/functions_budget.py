@@ -27,12 +27,13 @@ from functions_budget_spans import (
 
 from seamline.chunking import CHUNKING_VERSION
 from seamline.embedding import load_embedder
-from seamline.evaluation.compare.budget import Shortlist
-from seamline.evaluation.compare.comparison import Judge
-from seamline.evaluation.compare.cutting import embed_once
-from seamline.evaluation.compare.questions import Question, Target
+from seamline.evaluation.budget import Shortlist
+from seamline.evaluation.compare.judging import Judge
+from seamline.evaluation.compare.questions import Question
+from seamline.evaluation.cutting import embed_once
 from seamline.evaluation.functions import read_function_sets
-from seamline.evaluation.retrieval import bootstrap, paired_bootstrap
+from seamline.evaluation.intervals import bootstrap, paired_bootstrap
+from seamline.evaluation.targets import Target
 from seamline.records import Chunk
 from seamline.tokens import load_tokenizer
 

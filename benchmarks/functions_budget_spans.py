@@ -8,7 +8,7 @@ from peers import REQUIREMENTS, run_chunker
 from seamline.chunking import CHUNKING_VERSION
 from seamline.chunking.options import make_cutter
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.cutting import SharedWork
+from seamline.evaluation.cutting import SharedWork
 from seamline.records import Source
 from seamline.sources import WalkOptions, read, walk
 

@@ -16,7 +16,7 @@ from statistics import mean
 
 from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.functions import read_function_sets
-from seamline.evaluation.retrieval import paired_bootstrap
+from seamline.evaluation.intervals import paired_bootstrap
 from seamline.home import home
 from seamline.lines import split_lines
 from seamline.packing.blocks import Binder

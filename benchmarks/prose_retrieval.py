@@ -14,8 +14,8 @@ import peers
 
 from seamline import Chunk, Chunker
 from seamline.embedding import load_embedder
+from seamline.evaluation.intervals import paired_bootstrap
 from seamline.evaluation.prose import evaluate, read_benchmark
-from seamline.evaluation.retrieval import paired_bootstrap
 from seamline.tokens import load_tokenizer
 
 PEERS = ("langchain", "text-splitter", "chonkie", "chonkie:SentenceChunker", "chonkie:TokenChunker")

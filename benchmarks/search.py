@@ -20,7 +20,7 @@ from peers import HERE, environment
 
 from seamline.embedding import load_embedder
 from seamline.embedding.specs import SHIPPED
-from seamline.evaluation import functions, retrieval
+from seamline.evaluation import functions, intervals, retrieval
 from seamline.evaluation.search import index_for_evaluation
 from seamline.home import home
 from seamline.indexing import lookups
@@ -147,11 +147,11 @@ def main():
                 [v for v, t in zip(values, tuned, strict=True) if t == half] for half in (1, 0)
             ]
             first, second = (statistics.fmean(half or [float("nan")]) for half in halves)
-            print(f"  {label:<18}{first:>9.3f}{second:>8.3f}  {retrieval.bootstrap(values)}")
+            print(f"  {label:<18}{first:>9.3f}{second:>8.3f}  {intervals.bootstrap(values)}")
         if {"seamline", "semble"} <= set(scores):
             print(
                 "  seamline - semble:",
-                retrieval.paired_bootstrap(scores["seamline"], scores["semble"]),
+                intervals.paired_bootstrap(scores["seamline"], scores["semble"]),
             )
 
 

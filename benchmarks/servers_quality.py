@@ -9,7 +9,8 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from seamline.evaluation.retrieval import bootstrap, paired_bootstrap, read_query_sets
+from seamline.evaluation.intervals import bootstrap, paired_bootstrap
+from seamline.evaluation.retrieval import read_query_sets
 from seamline.evaluation.search import evaluate
 
 

@@ -10,15 +10,15 @@ from programs import program
 from seamline.chunking.options import make_cutter
 from seamline.embedding import load_embedder
 from seamline.errors import InputError, OptionError
-from seamline.evaluation.compare import budget
-from seamline.evaluation.compare.budget import Shortlist, coverage
-from seamline.evaluation.compare.comparison import Judge
+from seamline.evaluation import budget
+from seamline.evaluation.budget import Shortlist, coverage
 from seamline.evaluation.compare.doc_comments import documented_functions, sample
 from seamline.evaluation.compare.grid import make_grid
+from seamline.evaluation.compare.judging import Judge
 from seamline.evaluation.compare.measuring import Measurer
-from seamline.evaluation.compare.questions import Question, Target, read_questions
+from seamline.evaluation.compare.questions import Question, read_questions
 from seamline.evaluation.compare.verdict import recommend, standings
-from seamline.evaluation.prose import Span
+from seamline.evaluation.targets import Span, Target
 from seamline.records import Source
 from seamline.structure.engines import Engine
 from seamline.tokens import load_tokenizer

@@ -5,7 +5,8 @@ import pytest
 from topics import BREAD, COURTS, PLANETS
 
 import seamline
-from seamline.evaluation.prose import Span, first_tokens, score
+from seamline.evaluation.prose import first_tokens, score
+from seamline.evaluation.targets import Span
 from seamline.tokens import load_tokenizer
 
 TEXT = "\n\n".join((BREAD, PLANETS, COURTS))

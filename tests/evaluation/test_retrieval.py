@@ -6,7 +6,8 @@ import pytest
 
 from seamline.errors import InputError, OptionError
 from seamline.evaluation import retrieval
-from seamline.evaluation.retrieval import Query, bootstrap, ndcg, paired_bootstrap
+from seamline.evaluation.intervals import bootstrap, paired_bootstrap
+from seamline.evaluation.retrieval import Query, ndcg
 
 
 @pytest.mark.parametrize(

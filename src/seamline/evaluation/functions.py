@@ -8,7 +8,7 @@ from typing import Any
 
 from seamline.errors import InputError, OptionError
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.retrieval import QuerySet
+from seamline.evaluation.retrieval import DEPTH, QuerySet
 from seamline.evaluation.search import index_for_evaluation
 from seamline.home import home
 from seamline.indexing.projects import Place
@@ -16,8 +16,6 @@ from seamline.indexing.terms import last_name
 from seamline.notices import OnNotice
 from seamline.records import Chunk
 from seamline.sources import WalkOptions, read, walk
-
-DEPTH = 10
 
 
 @dataclass(frozen=True, slots=True)

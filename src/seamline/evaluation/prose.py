@@ -13,18 +13,13 @@ import numpy as np
 
 from seamline.embedding import Embedder
 from seamline.errors import InputError, OptionError
+from seamline.evaluation.targets import Span
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
 from seamline.sources import from_bytes
 from seamline.tokens import Tokenizer
 
 QUESTIONS_FILE = "questions_df.csv"
-
-
-class Span(NamedTuple):
-    path: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True, slots=True)

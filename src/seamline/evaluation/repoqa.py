@@ -18,13 +18,12 @@ from seamline.chunking.files import attempt
 from seamline.chunking.selection import CategoryFilter
 from seamline.embedding import Embedder
 from seamline.errors import InputError, OptionError
+from seamline.evaluation.budget import Retrieved, Shortlist
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.budget import Retrieved, Shortlist
-from seamline.evaluation.compare.cutting import SharedWork, embed_once
-from seamline.evaluation.compare.questions import Target, checked_lines
+from seamline.evaluation.cutting import SharedWork, embed_once
 from seamline.evaluation.functions import FunctionSet
-from seamline.evaluation.prose import Span
 from seamline.evaluation.retrieval import DEPTH
+from seamline.evaluation.targets import Span, Target, checked_lines
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Notice, Source
 from seamline.sources import WalkOptions, detect_language, from_bytes, read, walk

@@ -1,4 +1,4 @@
-"""Query-to-file benchmarks: reading them, NDCG@10 over chunks, and bootstrap intervals."""
+"""Query-to-file benchmarks: reading them, and NDCG@10 over chunks."""
 
 import json
 import math
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from seamline.embedding import Vectors
 
 DEPTH = 10
-_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,18 +47,6 @@ class QuerySet:
     def below_tree(self, path: str) -> str:
         """A POSIX path below `root`, written as the targets are."""
         return f"{self.root.rstrip('/')}/{path}" if self.root else path
-
-
-@dataclass(frozen=True, slots=True)
-class Interval:
-    """A mean, with its 95% interval."""
-
-    mean: float
-    low: float
-    high: float
-
-    def __str__(self) -> str:
-        return f"{self.mean:.3f} [{self.low:.3f}, {self.high:.3f}]"
 
 
 def read_query_sets(path: Path) -> list[QuerySet]:
@@ -107,19 +94,3 @@ def ndcg_by_similarity(
         ndcg((paths[place] for place in places), query.targets)
         for query, places in zip(queries, ranked, strict=True)
     ]
-
-
-def bootstrap(scores: Sequence[float], seed: int = 0) -> Interval:
-    """The mean of `scores`, and its percentile interval when queries are drawn again."""
-    if not len(scores):
-        raise OptionError("there are no scores to average: give at least one query")
-    values = np.asarray(scores, dtype=np.float64)
-    generator = np.random.default_rng(seed)
-    means = [generator.choice(values, len(values)).mean() for _ in range(_RESAMPLES)]
-    low, high = np.quantile(means, [0.025, 0.975])
-    return Interval(float(values.mean()), float(low), float(high))
-
-
-def paired_bootstrap(ours: Sequence[float], theirs: Sequence[float], seed: int = 0) -> Interval:
-    """The interval of `ours - theirs`, for two systems' scores on the same queries."""
-    return bootstrap([a - b for a, b in zip(ours, theirs, strict=True)], seed)

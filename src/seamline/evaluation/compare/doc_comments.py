@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from hashlib import sha256
 
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.questions import Question, Target
+from seamline.evaluation.compare.questions import Question
+from seamline.evaluation.targets import Target
 from seamline.indexing.terms import last_name
 from seamline.lines import split_lines
 from seamline.notices import OnNotice

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from seamline.chunking.cutter import Cutter
 from seamline.embedding import Embedder
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.cutting import Embedded, SharedWork, embed_once
+from seamline.evaluation.cutting import Embedded, SharedWork, embed_once
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
 from seamline.sources import kind_of

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from seamline.evaluation.retrieval import Interval
+from seamline.evaluation.intervals import Interval
 
 _RESAMPLES, _AT_ONCE = 4000, 100
 

@@ -13,7 +13,7 @@ from seamline.chunking.cutter import Cutter
 from seamline.chunking.files import attempt
 from seamline.embedding import Embedder, Vectors
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.cutting import SharedWork
+from seamline.evaluation.cutting import SharedWork
 from seamline.evaluation.generate.gaps import Gap
 from seamline.indexing.terms import last_name
 from seamline.notices import OnNotice, unheard

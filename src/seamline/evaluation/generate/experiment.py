@@ -11,12 +11,12 @@ from typing import Any
 from seamline.chunking.cutter import Cutter
 from seamline.embedding import Embedder
 from seamline.errors import InputError, OptionError
-from seamline.evaluation.compare.questions import below_root
 from seamline.evaluation.generate.contexts import Contexts, Excerpt
 from seamline.evaluation.generate.gaps import Gap, find_gap
 from seamline.evaluation.generate.tasks import Task
 from seamline.evaluation.generate.workshop import Trial, Workshop, open_workshop
-from seamline.evaluation.retrieval import bootstrap
+from seamline.evaluation.intervals import bootstrap
+from seamline.evaluation.targets import below_root
 from seamline.llm import Client, EmptyReply, EndpointError
 from seamline.llm.threads import map_in_threads
 from seamline.notices import OnNotice

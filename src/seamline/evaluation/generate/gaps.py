@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from seamline.errors import InputError
 from seamline.evaluation.comments import strip_comments
-from seamline.evaluation.compare.questions import Target
 from seamline.evaluation.generate.tasks import Task
+from seamline.evaluation.targets import Target
 from seamline.indexing.terms import last_name
 from seamline.lines import split_lines
 from seamline.records import Source, Unit

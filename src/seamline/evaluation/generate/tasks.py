@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from seamline.errors import InputError
-from seamline.evaluation.compare.questions import checked_lines, json_records, read_text
+from seamline.evaluation.label_files import json_records, read_text
+from seamline.evaluation.targets import checked_lines
 from seamline.notices import OnNotice
 
 _COLUMNS = ("fname", "file", "doc", "pos", "code_length")

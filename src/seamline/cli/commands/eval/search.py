@@ -26,7 +26,8 @@ def command(
     queries: Path, corpus: Path, each: bool, output_format: str | None, **flags: Any
 ) -> int:
     """NDCG@10 of search on the query sets in QUERIES, a JSON file or a folder of them."""
-    from seamline.evaluation.retrieval import bootstrap, read_query_sets
+    from seamline.evaluation.intervals import bootstrap
+    from seamline.evaluation.retrieval import read_query_sets
     from seamline.evaluation.search import evaluate
 
     searching, as_json = take_stage_options(flags), output_format == "jsonl"

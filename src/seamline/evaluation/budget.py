@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from seamline.evaluation.prose import Span
+from seamline.evaluation.targets import Span
 from seamline.tokens import Tokenizer
 
 _FEWEST_WORTH_PRUNING = 50_000

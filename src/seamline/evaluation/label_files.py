@@ -1,0 +1,41 @@
+"""Reads files of queries and tasks, however they were saved."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from seamline.errors import InputError, OptionError
+from seamline.notices import OnNotice
+from seamline.records import Notice
+from seamline.sources import WalkOptions, from_stream
+
+
+def read_text(file: Path, on_notice: OnNotice, limit: int = 1 << 28) -> str:
+    """A file of labels, in whatever encoding it was saved."""
+    if not file.exists() or file.is_dir():
+        raise OptionError(f"{file} is not a file; check its name")
+    with file.open("rb") as stream:
+        options = WalkOptions(max_file_size=limit)
+        notices: list[Notice] = []
+        source = from_stream(stream, str(file), options, notices.append, language="text")
+    if source is None:
+        raise InputError(f"{file} is over {limit >> 20} MiB; split it")
+    for notice in notices:
+        on_notice(notice)
+    return source.text
+
+
+def json_records(text: str, file: Path) -> Iterator[Any]:
+    """The items of JSON Lines, of a JSON list, or of an object's list of "queries"."""
+    decoder, offset, text = json.JSONDecoder(), 0, text.rstrip()
+    while offset < len(text):
+        if text[offset].isspace():
+            offset += 1
+            continue
+        try:
+            value, offset = decoder.raw_decode(text, offset)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{file} is neither JSON nor JSON Lines ({error}); mend it") from None
+        inner = value.get("queries", value) if isinstance(value, dict) else value
+        yield from inner if isinstance(inner, list) else [value]
