@@ -127,7 +127,10 @@ class Database:
         with self._turn, self._explained():
             self._open(create=True)
             side = sqlite3.connect(
-                f"{self.path.resolve()}-lock", 0.05, isolation_level=None, check_same_thread=False
+                f"{self.path.resolve()}-lock",
+                timeout=0.05,
+                isolation_level=None,
+                check_same_thread=False,
             )
         with contextlib.closing(side):
             with self._explained():
@@ -159,7 +162,7 @@ class Database:
             return None
         # The file is only ever read through SQLite: closing any other handle would drop its locks.
         connection = sqlite3.connect(
-            self.path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+            self.path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
         try:
             if self._is_blank(connection):
