@@ -29,16 +29,8 @@ _UNMATCHED, _WRONG_KIND, _LOOSE_FRAME = 5.0, 5.0, 3.0
 _BLOCK = 4096
 
 # What ends a container: `#endif`, `@end` or a brace. `interface` may end in either of the last two.
-_KINDS = np.array(
-    [
-        0
-        if name == "directive"
-        else 1
-        if name in ("implementation", "protocol", "interface")
-        else 2
-        for name in CODE_CATEGORIES
-    ]
-)
+_CLOSED_BY = {"directive": 0, "implementation": 1, "protocol": 1, "interface": 1}
+_KINDS = np.array([_CLOSED_BY.get(name, 2) for name in CODE_CATEGORIES])
 
 
 class _Move(NamedTuple):
