@@ -1,11 +1,10 @@
 #!/usr/bin/env bash
-# Train a neural chunker into WORK/NAME. Each step resumes if it is run again.
-# Usage: recipes/chunker.sh WORK [shipped | larger | paper]
-#   shipped  the model in the package: about 5 minutes of one CPU core, after the downloads
-#   larger   the line model on all the data, for a GPU
-#   paper    SemChunk-C's recipe in the 17m shape, with and without pretraining, for a GPU
+# Train neural chunkers into WORK. Each step resumes if it is run again.
+# Usage: recipes/chunker.sh WORK [shipped | paper]
+#   shipped  the model in the package: about 40 minutes of one CPU core, after the downloads
+#   paper    SemChunk-C's recipe in the 17m shape, with and without pretraining: about two hours
 set -euo pipefail
-work=${1:?usage: recipes/chunker.sh WORK [shipped | larger | paper]}
+work=${1:?usage: recipes/chunker.sh WORK [shipped | paper]}
 data=$work/data
 
 if [ ! -e "$data/complete" ]; then
@@ -24,20 +23,18 @@ fit() {
 
 case ${2:-shipped} in
   shipped)
-    fit shipped sample --by lines --shape mini --vocabulary 2048 --window 256 --batch 4 \
-      --steps 2450 --rate 2.5e-3 --dropout 0 --copies 1
-    ;;
-  larger)
-    fit larger train --by lines --shape small --batch 32 --steps 5000 --rate 1.5e-3 --copies 4
+    fit shipped train --by lines --shape mini --window 256 --batch 4 --steps 12000 --rate 2e-3 \
+      --dropout 0 --copies 2
     ;;
   paper)
-    tokens=(--by tokens --window 2048 --batch 12 --steps 3000 --rate 7e-4 --second-rate 4e-4)
-    seamline train pretrain "$data/train" "$data/prose" -o "$work/base" --batch 32 --steps 5000
-    fit paper-pretrained train --base "$work/base" "${tokens[@]}"
-    fit paper-scratch train --shape 17m "${tokens[@]}"
+    tokens=(--by tokens --window 512 --batch 2 --steps 1500 --rate 5e-4 --second-rate 3e-4 --dropout 0)
+    seamline train pretrain "$data/sample" "$data/prose" -o "$work/base" --window 256 --batch 4 \
+      --steps 2400 --rate 7e-4
+    fit paper-pretrained sample --base "$work/base" "${tokens[@]}"
+    fit paper-scratch sample --shape 17m "${tokens[@]}"
     ;;
   *)
-    echo "unknown recipe $2: choose shipped, larger or paper" >&2
+    echo "unknown recipe $2: choose shipped or paper" >&2
     exit 2
     ;;
 esac

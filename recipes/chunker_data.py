@@ -5,7 +5,7 @@
 Needs Debian 12 with `deb-src` lines enabled, and npm. Projects are unpacked into TREES, and those
 reserved for evaluation into RESERVED, unless they are there. The reserved ones are read only to
 find copies of them. OUTPUT gets `train/`, `validation/` and `prose/`, each with a folder a project,
-and `sample/`, the part of `train/` that one CPU core can learn from in minutes.
+and `sample/`, a part of `train/` in short files, for the paper's slower model.
 """
 
 import argparse

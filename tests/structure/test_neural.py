@@ -36,7 +36,7 @@ def test_it_mostly_agrees_with_its_teacher_on_hard_cases():
     for name in ("sample.c", "sample.cpp", "sample.cs", "sample.m"):
         text = (SAMPLES / name).read_text("utf-8")
         score += compare(name, seamline.outline(text, path=name), units(text, name)).score
-    assert score.f1 > 0.85 and score.category_accuracy > 0.9
+    assert score.f1 > 0.95 and score.category_accuracy > 0.95
 
 
 def test_a_container_may_span_many_windows():

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from programs import program, write_programs
 
+from seamline.chunking import workers
 from seamline.cli.main import main
 from seamline.lines import split_lines
 from seamline.records import Source
@@ -23,9 +24,11 @@ pytest.importorskip("onnx")
 
 from seamline.structure.neural import line_features, token_model  # noqa: E402
 from seamline.structure.neural.network import Network  # noqa: E402
-from seamline.training.chunker import exporting, fitting, loop  # noqa: E402
+from seamline.training.chunker import exporting, fitting, loop, preparing  # noqa: E402
+from seamline.training.chunker.labelled import read_labelled  # noqa: E402
 from seamline.training.chunker.settings import Settings  # noqa: E402
 from seamline.training.chunker.stable_adamw import StableAdamW  # noqa: E402
+from seamline.training.chunker.vocabularies import learn_words  # noqa: E402
 
 
 def train(*words):
@@ -79,6 +82,16 @@ def test_pretraining_learns_to_name_function_types(pretrained):
     assert check["after"]["top_1"] <= check["after"]["top_5"] <= check["after"]["top_25"]
     assert check["after"]["top_25"] > check["before"]["top_25"] + 0.5, check
     assert pretrained[-2]["loss"] < pretrained[0]["loss"] * 0.75
+
+
+def test_workers_prepare_the_same_examples(work, monkeypatch, caplog):
+    monkeypatch.setattr(preparing, "_BATCH_BYTES", 4096)
+    monkeypatch.setattr(workers, "_BYTES_WORTH_WORKERS", 8192)
+    files = list(read_labelled([work / "labels.jsonl"]))
+    vocabulary = learn_words(files, 300)
+    alone, shared = (preparing.prepare(files, vocabulary, 32, 1, 0, jobs) for jobs in (1, 2))
+    assert [a.tolist() for a in alone.arrays] == [a.tolist() for a in shared.arrays]
+    assert len(alone.arrays) > len(files) and "one core" not in caplog.text
 
 
 def test_the_line_model_learns(lines):
