@@ -68,7 +68,7 @@ def rest(method, path, body=None):
         return json.load(reply)
 
 
-def collection_of(place):
+def collection_name(place):
     return place.replace("=", "/").rpartition("/")[2]
 
 

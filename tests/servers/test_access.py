@@ -14,7 +14,7 @@ from urllib.parse import quote, urlsplit
 
 import pytest
 from indexes import contents, update
-from store_servers import collection_of, rest, sql
+from store_servers import collection_name, rest, sql
 
 from seamline.errors import OptionError
 from seamline.indexing.stores import open_store
@@ -75,7 +75,7 @@ def test_postgres_keeps_and_shows_no_password(run, shop, postgres_place):
     update(shop, postgres_place)
     shown = run("index", shop, "--store", postgres_place, "--status")
     assert "chunks" in shown.stdout and password not in shown.stdout + shown.stderr
-    schema = collection_of(postgres_place)
+    schema = collection_name(postgres_place)
     kept = sql(f"SELECT g::text, p::text FROM {schema}.generations g, {schema}.projects_1 p")
     assert kept and password not in str(kept)
     with pytest.raises(StoreError, match=r"authentication failed.*PGPASSWORD") as refusal:
@@ -157,7 +157,7 @@ def guarded(place, certificate):
         gate.socket = context.wrap_socket(gate.socket, server_side=True)
         threading.Thread(target=gate.serve_forever, args=(0.01,), daemon=True).start()
         login = f"me:{quote(SECRET, safe='')}"
-        yield f"opensearch+https://{login}@127.0.0.1:{gate.server_port}/{collection_of(place)}"
+        yield f"opensearch+https://{login}@127.0.0.1:{gate.server_port}/{collection_name(place)}"
         gate.shutdown()
 
 
@@ -175,8 +175,8 @@ def test_opensearch_certificates_and_passwords(opensearch_place, authority, shop
             contents(without)
         monkeypatch.setenv("OPENSEARCH_PASSWORD", SECRET)
         assert contents(without)
-    rest("POST", f"{collection_of(url)}.*/_refresh")
-    kept = str(rest("GET", f"{collection_of(url)}.*/_search?size=100"))
+    rest("POST", f"{collection_name(url)}.*/_refresh")
+    kept = str(rest("GET", f"{collection_name(url)}.*/_search?size=100"))
     assert "generations" in kept and "s3cr" not in kept
     with (
         guarded(opensearch_place, issuer.issue_cert("db.test")) as url,

@@ -8,10 +8,10 @@ from contextlib import closing
 
 import pytest
 from indexes import WordCounts, contents, functions, update, write_tree
-from store_servers import collection_of, control, rest, sql
+from store_servers import collection_name, control, rest, sql
 
 from seamline.indexing import syncing
-from seamline.indexing.index import Index
+from seamline.indexing.index import Index, collection_of
 from seamline.indexing.stores import open_store
 from seamline.indexing.stores.base import BusyError, StoreError
 from seamline.indexing.updating import live_generation
@@ -120,7 +120,7 @@ def test_a_writer_that_has_lost_its_lock_writes_no_more(kind, store, place):
         if kind == "postgres":
             sql(f"SELECT pg_terminate_backend({store._locks[0].info.backend_pid}, 10000)")
         else:
-            rest("PUT", f"{collection_of(place)}.catalogue/_doc/leases", {})
+            rest("PUT", f"{collection_name(place)}.catalogue/_doc/leases", {})
         store.put_project(generation, "p", {})
     assert store.projects(generation) == {}
 
@@ -153,7 +153,7 @@ def test_an_opensearch_write_cut_short(opensearch_place, tmp_path, monkeypatch, 
 def test_opensearch_refuses_some_items_of_a_bulk(opensearch_place, tmp_path):
     root = write_tree(tmp_path / "tree", steps("old", 2))
     update(root, opensearch_place, size=40)
-    before, name = contents(opensearch_place), collection_of(opensearch_place)
+    before, name = contents(opensearch_place), collection_name(opensearch_place)
     failing = {"fail": {"if": "ctx.path == '1.py'", "message": "not that one"}}
     rest("PUT", f"_ingest/pipeline/{name}", {"processors": [failing]})
     rest("PUT", f"{name}.1/_settings", {"default_pipeline": name})
@@ -194,7 +194,7 @@ def test_a_late_write_never_revives_a_dropped_generation(store):
 
 def test_a_newer_format_is_refused(kind, place, shop):
     update(shop, place)
-    name = collection_of(place)
+    name = collection_name(place)
     if kind == "postgres":
         sql(f"COMMENT ON TABLE {name}.generations IS 'Seamline collection, format 2'")
     else:
@@ -204,7 +204,7 @@ def test_a_newer_format_is_refused(kind, place, shop):
 
 
 def test_postgres_leaves_a_schema_of_others_alone(postgres_place, shop):
-    name = collection_of(postgres_place)
+    name = collection_name(postgres_place)
     sql(f"CREATE SCHEMA {name}; CREATE TABLE {name}.generations (id integer)")
     with pytest.raises(StoreError, match="others' tables"):
         update(shop, postgres_place)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from indexes import functions, paths, update, write_tree
-from store_servers import collection_of, sql
+from store_servers import collection_name, sql
 
 from seamline.errors import OptionError
 from seamline.indexing.index import Index
@@ -106,7 +106,7 @@ def test_the_graph_finds_enough_under_a_filter(postgres_place, monkeypatch):
     opened.close()
     assert sql(
         "SELECT idx_scan FROM pg_stat_user_indexes WHERE indexrelname = 'regions_1_graph' "
-        f"AND schemaname = '{collection_of(postgres_place)}'"
+        f"AND schemaname = '{collection_name(postgres_place)}'"
     ) >= [(10,)]
 
 
