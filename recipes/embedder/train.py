@@ -8,8 +8,9 @@ import argparse
 from pathlib import Path
 
 from seamline.embedding import load_embedder
+from seamline.training.devices import best_device
 from seamline.training.embedder.corpus import SUFFIX
-from seamline.training.embedder.run import best_device, train
+from seamline.training.embedder.run import train
 from seamline.training.embedder.settings import Settings
 
 TEACHER = "sentence-transformers:sentence-transformers/all-mpnet-base-v2"

@@ -51,7 +51,8 @@ def test_the_command_scores_both_ways(run, folder):
     ("name", "content", "status", "said"),
     [
         ("questions_df.csv", None, 2, "is missing"),
-        ("questions_df.csv", "question,corpus_id\nWhy?,facts\n", 1, ":2 is no question"),
+        ("questions_df.csv", "question,corpus_id\nWhy?,facts\n", 1, "give it the columns"),
+        ("questions_df.csv", "question,corpus_id,references\nWhy?,facts\n", 1, ":2 is no question"),
         ("questions_df.csv", "Question; References; Corpus ID\n \n;[];facts", 1, ":3 has an empty"),
         ("facts.md", None, 1, "facts.md is missing"),
         ("facts.md", TEXT.replace("\n", "\r\n"), 1, ":3 needs excerpts"),

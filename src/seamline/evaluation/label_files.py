@@ -1,7 +1,9 @@
 """Reads files of queries and tasks, however they were saved."""
 
+import csv
+import io
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,3 +41,24 @@ def json_records(text: str, file: Path) -> Iterator[Any]:
             raise InputError(f"{file} is neither JSON nor JSON Lines ({error}); mend it") from None
         inner = value.get("queries", value) if isinstance(value, dict) else value
         yield from inner if isinstance(inner, list) else [value]
+
+
+def csv_rows(text: str, file: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row that is not blank, after its line. The header is the first row with `columns`.
+
+    Spreadsheets save with other delimiters, and with a title above the header.
+    """
+    for delimiter in ",;\t|":
+        stream = io.StringIO(text, newline="")
+        reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
+        rows = filter(any, ([cell.strip() for cell in row] for row in reader))
+        try:
+            for row in rows:
+                header = [name.lower().replace(" ", "_") for name in row]
+                if set(columns) <= set(header):
+                    for cells in rows:
+                        yield reader.line_num, dict(zip(header, cells, strict=False))
+                    return
+        except csv.Error as error:
+            raise InputError(f"{file}:{reader.line_num} is not CSV ({error}); mend it") from None
+    raise InputError(f"{file} has no header; give it the columns {', '.join(columns)}")

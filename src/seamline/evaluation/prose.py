@@ -1,7 +1,5 @@
 """Question-to-excerpt benchmarks in Chroma's format: recall, precision and IoU, in characters."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +11,7 @@ import numpy as np
 
 from seamline.embedding import Embedder
 from seamline.errors import InputError, OptionError
+from seamline.evaluation.label_files import csv_rows
 from seamline.evaluation.targets import Span
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Source
@@ -20,6 +19,7 @@ from seamline.sources import from_bytes
 from seamline.tokens import Tokenizer
 
 QUESTIONS_FILE = "questions_df.csv"
+_COLUMNS = ("question", "references", "corpus_id")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ def read_benchmark(folder: Path, on_notice: OnNotice) -> Benchmark:
         raise OptionError(f"{table} is missing: name the folder that holds it and the corpora")
     sources: dict[str, Source] = {}
     questions = []
-    for line, row in _rows(_read(table, on_notice).text, table):
+    for line, row in csv_rows(_read(table, on_notice).text, table, _COLUMNS):
         try:
             name = f"{row['corpus_id']}.md"
             references = json.loads(row["references"])
@@ -58,8 +58,8 @@ def read_benchmark(folder: Path, on_notice: OnNotice) -> Benchmark:
             text = row["question"]
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(
-                f"{table}:{line} is no question ({error!r}): it needs the columns question, "
-                "corpus_id and references, a JSON list of start_index and end_index"
+                f"{table}:{line} is no question ({error!r}): fill every column, and make "
+                "references a JSON list of start_index and end_index"
             ) from error
         if not text:
             raise InputError(f"{table}:{line} has an empty question: write it, or remove the row")
@@ -79,18 +79,6 @@ def read_benchmark(folder: Path, on_notice: OnNotice) -> Benchmark:
     if not questions:
         raise InputError(f"{table} holds no question: add a row below its header")
     return Benchmark(sources, tuple(questions))
-
-
-def _rows(text: str, table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row that is not blank, after its line. Spreadsheets also save with `;` or tabs."""
-    delimiter = max(",;\t", key=text.lstrip()[:200].partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows = filter(any, ([cell.strip() for cell in row] for row in reader))
-    try:
-        header = [name.lower().replace(" ", "_") for name in next(rows, ())]
-        yield from ((reader.line_num, dict(zip(header, row, strict=False))) for row in rows)
-    except csv.Error as error:
-        raise InputError(f"{table}:{reader.line_num} is not CSV ({error}): mend it") from error
 
 
 def _read(file: Path, on_notice: OnNotice, name: str = "") -> Source:

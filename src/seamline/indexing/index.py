@@ -115,10 +115,8 @@ class Index:
         from seamline.indexing.reranking import RERANKED, load_reranker
 
         reranker = load_reranker(rerank)
-        hits = lookups.search(
-            self._collection, query, replace(request, top=max(request.top, RERANKED))
-        )
-        return reranker.rerank(query, hits)[: request.top]
+        wider = replace(request, top=max(request.top, RERANKED))
+        return reranker.rerank(query, lookups.search(self._collection, query, wider))[: request.top]
 
     def similar(
         self,
@@ -142,9 +140,8 @@ class Index:
         request = Request(wanted, top, per_file, mid_level_top_k, leaf_level_top_k, flat)
         project, chunk = lookups.chunk_at(self._collection, path, line)
         wider = replace(request, top=request.top + 1, weights=LIKENESS_WEIGHTS)
-        return without(lookups.search(self._collection, chunk, wider), project, chunk)[
-            : request.top
-        ]
+        hits = lookups.search(self._collection, chunk, wider)
+        return without(hits, project, chunk)[: request.top]
 
 
 def collection_of(index: Index) -> Collection:

@@ -1,6 +1,6 @@
 """What every engine gives the fitter: a tree of units, and seams inside its leaves."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from seamline.records import Unit
 
@@ -43,6 +43,17 @@ class Structure:
     def table_header(self, offset: int) -> str:
         """The header of the table whose body holds `offset`, or "" outside tables."""
         return ""
+
+
+class SeamedStructure(Structure):
+    """Units, with a function that finds their seams."""
+
+    def __init__(self, units: Sequence[Unit], seams: Callable[[int, int], Sequence[int]]) -> None:
+        super().__init__(units)
+        self._seams = seams
+
+    def seams(self, start: int, end: int) -> Sequence[int]:
+        return self._seams(start, end)
 
 
 def descend(units: Sequence[Unit]) -> Iterator[tuple[Unit, int]]:

@@ -8,8 +8,8 @@ from operator import itemgetter
 from seamline.records import Unit
 from seamline.structure import indentation
 from seamline.structure.base import Structure
-from seamline.structure.grouping import one_line, trim_end, trim_start
-from seamline.structure.ranking import WEAKEST, RankedSeams
+from seamline.structure.ranked_seams import WEAKEST, RankedSeams
+from seamline.structure.spacing import one_line, trim_end, trim_start
 
 BLOCK = 0  # the rank of the strongest seam
 ROW = WEAKEST

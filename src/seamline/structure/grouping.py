@@ -5,11 +5,11 @@ every grammar and for the readers that work by indentation.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from seamline.records import Unit
-from seamline.structure.base import Structure
+from seamline.structure.spacing import trim_end, trim_start
 
 SOLID = 0  # has a body, so it is a unit of its own
 LOOSE = 1  # has none, so it joins a run of its category
@@ -18,10 +18,8 @@ PREFIX = 3  # a decorator or attribute: part of the item below
 SUFFIX = 4  # a separator or the like: part of the item before
 FRAME = 5  # part of the container itself, such as `else:`
 
-MAX_NAME = 200
 _SHORT_ITEM = 80  # up to this length, an item joins the definition whose line it shares
 _COMMENT_SAMPLE = 2000
-_MAX_INDENT = 400
 
 # start, end, category, name, role, and what `OpenBody` needs to open it (None for a leaf)
 Item = tuple[int, int, str, str, int, Any]
@@ -29,21 +27,8 @@ Body = tuple[Iterable[Item], int]  # a container's items, and the end of its hea
 OpenBody = Callable[[Any], Body]
 _Span = list[Any]  # an Item that can grow
 
-_SPACE = re.compile(r"\s*")
-_LONG_LINE = re.compile(r"^.{500}.*+\n?", re.M)
 _FILE_HEADER = re.compile(r"\A#!|copyright|licen[cs]e|coding[:=]|frozen_string_literal", re.I)
 _DOC_COMMENT = re.compile(r"/\*\*[^*]|///[^/]|-- \||---[^-]")
-
-
-class Outline(Structure):
-    """Units, with a function that finds their seams."""
-
-    def __init__(self, units: Sequence[Unit], seams: Callable[[int, int], Sequence[int]]) -> None:
-        super().__init__(units)
-        self._seams = seams
-
-    def seams(self, start: int, end: int) -> Sequence[int]:
-        return self._seams(start, end)
 
 
 def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = None) -> list[Unit]:
@@ -85,43 +70,6 @@ def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = N
             line += count("\n", offset, floor - 1)
             offset = floor - 1
             units.append(Unit(start, floor, first_line, line, category, name, children))
-
-
-def trim_end(text: str, start: int, end: int) -> int:
-    """`end`, moved back over whitespace but not past `start`."""
-    while end > start:
-        tail = text[max(start, end - 64) : end]
-        kept = len(tail.rstrip())
-        end -= len(tail) - kept
-        if kept:
-            break
-    return end
-
-
-def trim_start(text: str, start: int, end: int) -> int:
-    """`start`, moved on over whitespace but not past `end`."""
-    space = _SPACE.match(text, start, end)
-    return space.end() if space else start
-
-
-def start_of_line(text: str, offset: int) -> int:
-    """The start of the line if `offset` is its first character, else -1."""
-    start = text.rfind("\n", max(0, offset - _MAX_INDENT), offset) + 1
-    if not start and offset > _MAX_INDENT:
-        return -1
-    return start if start == offset or text[start:offset].isspace() else -1
-
-
-def long_line_seams(text: str, start: int, end: int) -> list[int]:
-    """Seams around each minified line, so that it is asked about by itself."""
-    first = trim_start(text, start, end)
-    edges = {edge for line in _LONG_LINE.finditer(text, start, end) for edge in line.span()}
-    return sorted(edge for edge in edges if first < edge < end)
-
-
-def one_line(text: str) -> str:
-    """`text` as a name or head: single spaces, and no longer than `MAX_NAME`."""
-    return " ".join(text[: MAX_NAME * 10].split())[:MAX_NAME].rstrip()
 
 
 def _with_limits(spans: list[_Span], closing: int) -> Iterator[tuple[_Span, int]]:

@@ -4,7 +4,7 @@ import re
 
 from seamline.lines import with_newlines
 from seamline.records import Unit
-from seamline.structure.grouping import MAX_NAME, one_line
+from seamline.structure.spacing import MAX_NAME, one_line
 
 _WINDOW = 20_000  # how much of a unit is read: the cost must not grow with its size
 _MAX_HEAD_LINES = 40

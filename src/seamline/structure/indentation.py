@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from seamline.lines import with_newlines
 from seamline.records import Source
-from seamline.structure.base import Structure
-from seamline.structure.grouping import COMMENT, LOOSE, PREFIX, SOLID, Item, Outline, build_units
+from seamline.structure.base import SeamedStructure, Structure
+from seamline.structure.grouping import COMMENT, LOOSE, PREFIX, SOLID, Item, build_units
 from seamline.structure.guessing import CONTAINERS, guess
 
 _MAX_DEPTH = 32  # each level reads its lines again
@@ -41,7 +41,7 @@ def parse(source: Source) -> Structure:
     text = with_newlines(source.text)
     top = items(text, 0, len(text), source.language)
     units = build_units(text, top, lambda body: (items(text, *body), body[0] - 1))
-    return Outline(units, lambda start, end: seams(text, start, end))
+    return SeamedStructure(units, lambda start, end: seams(text, start, end))
 
 
 def items(text: str, start: int, end: int, language: str, depth: int = 0) -> Iterator[Item]:

@@ -12,8 +12,8 @@ from seamline.indexing.terms import last_name
 from seamline.lines import split_lines
 from seamline.records import Source, Unit
 from seamline.structure.base import Structure, descend
-from seamline.structure.grouping import MAX_NAME
 from seamline.structure.heads import head
+from seamline.structure.spacing import MAX_NAME
 
 _NAMING_LINES = 3
 # A line such as `static int` or `template <class T>`, which tasks leave above their first line.

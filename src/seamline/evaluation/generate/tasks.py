@@ -1,14 +1,12 @@
 """The functions to be written: YABLoCo's CSV, or a function set's JSON."""
 
-import csv
-import io
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from seamline.errors import InputError
-from seamline.evaluation.label_files import json_records, read_text
+from seamline.evaluation.label_files import csv_rows, json_records, read_text
 from seamline.evaluation.targets import checked_lines
 from seamline.notices import OnNotice
 
@@ -37,8 +35,9 @@ class Task:
 def read_tasks(file: Path, on_notice: OnNotice) -> list[Task]:
     text = read_text(file, on_notice)
     is_json = text.lstrip().startswith(("{", "["))
+    rows = (row for _, row in csv_rows(text, file, _COLUMNS))
     tasks = []
-    for number, record in enumerate(json_records(text, file) if is_json else _rows(text, file), 1):
+    for number, record in enumerate(json_records(text, file) if is_json else rows, 1):
         try:
             tasks.append(_from_json(record) if is_json else _from_row(record))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
@@ -51,27 +50,11 @@ def read_tasks(file: Path, on_notice: OnNotice) -> list[Task]:
     return tasks
 
 
-def _rows(text: str, file: Path) -> Iterator[dict[str, str]]:
-    """Spreadsheets save with other delimiters, and with a title above the header."""
-    try:
-        for delimiter in ",;\t|":
-            rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
-            for row in rows:
-                header = [name.strip().lower().replace(" ", "_") for name in row]
-                if set(_COLUMNS) <= set(header):
-                    filled = (cells for cells in rows if "".join(cells).strip())
-                    yield from (dict(zip(header, cells, strict=False)) for cells in filled)
-                    return
-    except csv.Error as error:
-        raise InputError(f"{file}:{rows.line_num} is not CSV ({error}); mend it") from None
-    raise InputError(f"{file} is neither JSON nor CSV with the columns {', '.join(_COLUMNS)}")
-
-
 def _from_row(row: Mapping[str, str]) -> Task:
     first = float(row["pos"])
     lines = checked_lines(first, first + float(row["code_length"]))
-    name, path, doc = (row[column].strip() for column in _COLUMNS[:3])
-    return Task(name, path, doc, lines, repository=row.get("repository", "").strip())
+    name, path, doc = (row[column] for column in _COLUMNS[:3])
+    return Task(name, path, doc, lines, repository=row.get("repository", ""))
 
 
 def _from_json(record: Mapping[str, Any]) -> Task:

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator
 
 from seamline.structure import indentation
-from seamline.structure.grouping import long_line_seams, trim_end, trim_start
+from seamline.structure.spacing import long_line_seams, trim_end, trim_start
 
+# A string on one line, in either quote, closed or not.
+QUOTED = r""""(?:[^"\\\n]++|\\.?)*+"?|'(?:[^'\\\n]++|\\.?)*+'?"""
 _MAX_DEPTH = 32  # each level is scanned again, so deeper nests get no seams
 
 

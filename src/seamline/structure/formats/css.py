@@ -5,27 +5,17 @@ from collections.abc import Iterator
 
 from seamline.lines import with_newlines
 from seamline.records import Source
-from seamline.structure.base import Structure
-from seamline.structure.formats.brackets import Splitter
+from seamline.structure.base import SeamedStructure, Structure
+from seamline.structure.formats.brackets import QUOTED, Splitter
 from seamline.structure.formats.limits import MAX_DEPTH, Budget
-from seamline.structure.grouping import (
-    COMMENT,
-    LOOSE,
-    SOLID,
-    Body,
-    Item,
-    Outline,
-    build_units,
-    one_line,
-    trim_start,
-)
+from seamline.structure.grouping import COMMENT, LOOSE, SOLID, Body, Item, build_units
+from seamline.structure.spacing import one_line, trim_start
 
-_STRING = r""""(?:[^"\\\n]++|\\.?)*+"?|'(?:[^'\\\n]++|\\.?)*+'?"""
 _COMMENT = re.compile(r"(?<![^\s;{}])//.*|/\*(?s:.*?)(?:\*/|\Z)")
 _SPLITTER = Splitter(
-    rf"{_STRING}|{_COMMENT.pattern}|/|\\.?|[#@]\{{[^{{}}\n]*+\}}|[#@]", r"\"'/\\#@", ";", "//.*"
+    rf"{QUOTED}|{_COMMENT.pattern}|/|\\.?|[#@]\{{[^{{}}\n]*+\}}|[#@]", r"\"'/\\#@", ";", "//.*"
 )
-_SELECTOR = re.compile(rf"((?:[^{{\"'#@]++|{_STRING}|[#@]\{{?)*+)\{{")
+_SELECTOR = re.compile(rf"((?:[^{{\"'#@]++|{QUOTED}|[#@]\{{?)*+)\{{")
 
 
 def parse(source: Source) -> Structure:
@@ -49,4 +39,4 @@ def parse(source: Source) -> Structure:
         return budget.inner(items(*body)), body[0]
 
     units = build_units(text, budget.top(items(0, len(text), 0), len(text)), open_rule)
-    return Outline(units, lambda start, end: _SPLITTER.seams(text, start, end, blocks=True))
+    return SeamedStructure(units, lambda start, end: _SPLITTER.seams(text, start, end, blocks=True))

@@ -6,15 +6,15 @@ from itertools import islice
 
 from seamline.lines import with_newlines
 from seamline.records import Source
-from seamline.structure.base import Structure
-from seamline.structure.formats.brackets import Splitter
+from seamline.structure.base import SeamedStructure, Structure
+from seamline.structure.formats.brackets import QUOTED, Splitter
 from seamline.structure.formats.limits import LONG_VALUE, MAX_DEPTH, Budget
-from seamline.structure.grouping import LOOSE, SOLID, Body, Item, Outline, build_units, one_line
+from seamline.structure.grouping import LOOSE, SOLID, Body, Item, build_units
+from seamline.structure.spacing import one_line
 
-_STRING = r""""(?:[^"\\\n]++|\\.?)*+"?|'(?:[^'\\\n]++|\\.?)*+'?"""
 _COMMENT = r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
-_SPLITTER = Splitter(f"{_STRING}|{_COMMENT}|/", "\"'/", ",", "//.*")
-_MEMBER = re.compile(rf"(?:\s++|{_COMMENT})*+(?:(?>({_STRING}|[\w$]++))\s*+:\s*+)?([\[{{])?")
+_SPLITTER = Splitter(f"{QUOTED}|{_COMMENT}|/", "\"'/", ",", "//.*")
+_MEMBER = re.compile(rf"(?:\s++|{_COMMENT})*+(?:(?>({QUOTED}|[\w$]++))\s*+:\s*+)?([\[{{])?")
 
 
 def parse(source: Source) -> Structure:
@@ -38,18 +38,14 @@ def parse(source: Source) -> Structure:
             role = SOLID if opens or (member[1] and alone) else LOOSE
             name = one_line((member[1] or "").strip("\"'"))
             edge = last
-            yield (
-                first,
-                last,
-                "section",
-                name,
-                role,
-                (member.end(), last, depth + 1) if opens else None,
-            )
+            body = (member.end(), last, depth + 1) if opens else None
+            yield first, last, "section", name, role, body
 
     def open_value(body: tuple[int, int, int]) -> Body:
         members = budget.inner(items(*body))
         return members if any(item[4] == SOLID for item in members) else [], body[0]
 
     units = build_units(text, budget.top(items(start, len(text), 0), len(text)), open_value)
-    return Outline(units, lambda low, high: _SPLITTER.seams(text, low, high, blocks=is_stream))
+    return SeamedStructure(
+        units, lambda low, high: _SPLITTER.seams(text, low, high, blocks=is_stream)
+    )

@@ -6,20 +6,10 @@ from collections.abc import Iterator
 from seamline.lines import with_newlines
 from seamline.records import Source
 from seamline.structure import indentation
-from seamline.structure.base import Structure
+from seamline.structure.base import SeamedStructure, Structure
 from seamline.structure.formats.brackets import Splitter
-from seamline.structure.grouping import (
-    COMMENT,
-    LOOSE,
-    SOLID,
-    SUFFIX,
-    Item,
-    Outline,
-    build_units,
-    long_line_seams,
-    one_line,
-    trim_start,
-)
+from seamline.structure.grouping import COMMENT, LOOSE, SOLID, SUFFIX, Item, build_units
+from seamline.structure.spacing import long_line_seams, one_line, trim_start
 
 # Dialects differ on backslashes, so `\'` ends a string only where a string could end.
 _STRING = r"""'(?:[^'\\]++|\\(?:\\|'(?![,;)]\s|\s*+$|\);))?)*+'?|"[^"\n]*+"?|`[^`\n]*+`?"""
@@ -41,8 +31,9 @@ _DEFINITION = re.compile(
     |DATABASE|PACKAGE)\s++(?:(?:IF|NOT|EXISTS|ONLY|BODY|CONCURRENTLY)\s++)*+([^\s(;]++)""",
     re.I | re.X,
 )
-_FUNCTIONS = ("FUNCTION", "PROCEDURE", "PROC", "TRIGGER", "AGGREGATE", "OPERATOR")
-_NAMESPACES = ("SCHEMA", "DATABASE", "PACKAGE")
+_CATEGORIES = dict.fromkeys(
+    ("FUNCTION", "PROCEDURE", "PROC", "TRIGGER", "AGGREGATE", "OPERATOR"), "function"
+) | dict.fromkeys(("SCHEMA", "DATABASE", "PACKAGE"), "namespace")
 _ROWS = Splitter(rf"{_STRING}|--.*|-", "\"'`\\-", ",", "--.*")
 
 
@@ -56,7 +47,7 @@ def parse(source: Source) -> Structure:
             return stops or _ROWS.seams(text, start, end, blocks=False)
         return indentation.seams(text, start, end) or long_line_seams(text, start, end)
 
-    return Outline(build_units(text, _items(text, 0, len(text))), seams)
+    return SeamedStructure(build_units(text, _items(text, 0, len(text))), seams)
 
 
 def _items(text: str, start: int, end: int) -> Iterator[Item]:
@@ -74,22 +65,9 @@ def _statement(text: str, start: int, end: int) -> Item:
     definition = _DEFINITION.match(text, start, min(end, start + 500))
     if not definition:
         return start, end, "misc", "", SOLID if text.find("\n", start, end) >= 0 else LOOSE, None
-    kind = definition[1].upper()
-    category = (
-        "function"
-        if kind in _FUNCTIONS
-        else "namespace"
-        if kind in _NAMESPACES
-        else "type_definition"
-    )
-    return (
-        start,
-        end,
-        category,
-        one_line(re.sub(r'["`\[\]]|/\*.*?\*/', "", definition[2])),
-        SOLID,
-        None,
-    )
+    category = _CATEGORIES.get(definition[1].upper(), "type_definition")
+    name = one_line(re.sub(r'["`\[\]]|/\*.*?\*/', "", definition[2]))
+    return start, end, category, name, SOLID, None
 
 
 def _statement_end(text: str, start: int, end: int) -> int:

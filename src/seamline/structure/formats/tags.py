@@ -8,20 +8,17 @@ from dataclasses import dataclass, field
 from seamline.lines import with_newlines
 from seamline.records import Source
 from seamline.structure import indentation
-from seamline.structure.base import Structure
+from seamline.structure.base import SeamedStructure, Structure
 from seamline.structure.formats.limits import LONG_VALUE, MAX_DEPTH, MAX_UNITS
-from seamline.structure.grouping import (
-    SOLID,
-    Item,
-    Outline,
-    build_units,
+from seamline.structure.grouping import SOLID, Item, build_units
+from seamline.structure.ranked_seams import RankedSeams
+from seamline.structure.spacing import (
     long_line_seams,
     one_line,
     start_of_line,
     trim_end,
     trim_start,
 )
-from seamline.structure.ranking import RankedSeams
 
 _TAG = re.compile(
     r"""<(?:(?P<comment>!--.*?(?:-->|\Z))|!\[CDATA\[.*?(?:\]\]>|\Z)
@@ -36,42 +33,11 @@ _RAW_ENDS = {name: re.compile(rf"</{name}|\Z", re.I) for name in ("script", "sty
 _VOID = frozenset(
     ["area", "base", "col", "embed", "hr", "input", "link", "meta", "param", "source", "track"]
 )
-_INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "br",
-        "cite",
-        "code",
-        "del",
-        "dfn",
-        "em",
-        "font",
-        "i",
-        "img",
-        "ins",
-        "kbd",
-        "label",
-        "mark",
-        "q",
-        "s",
-        "samp",
-        "small",
-        "span",
-        "strong",
-        "sub",
-        "sup",
-        "time",
-        "tt",
-        "u",
-        "var",
-        "wbr",
-    ]
-)
+_INLINE = frozenset({
+    "a", "abbr", "b", "bdi", "bdo", "big", "br", "cite", "code", "del", "dfn", "em", "font", "i",
+    "img", "ins", "kbd", "label", "mark", "q", "s", "samp", "small", "span", "strong", "sub", "sup",
+    "time", "tt", "u", "var", "wbr",
+})  # fmt: skip
 _CLOSED_BY = {
     "li": ("li",), "dt": ("dt", "dd"), "dd": ("dt", "dd"), "option": ("option",),
     "td": ("td", "th", "tr"), "th": ("td", "th", "tr"), "tr": ("tr", "tbody"), "head": ("body",),
@@ -107,7 +73,7 @@ def parse(source: Source) -> Structure:
             or (indentation.seams(text, start, end) if reader.is_code(first, end) else [])
         )
 
-    return Outline(units, seams)
+    return SeamedStructure(units, seams)
 
 
 class _Reader:

@@ -5,19 +5,11 @@ from collections.abc import Iterator
 
 from seamline.lines import with_newlines
 from seamline.records import Source
-from seamline.structure.base import Structure
+from seamline.structure.base import SeamedStructure, Structure
 from seamline.structure.formats.brackets import Splitter
 from seamline.structure.formats.limits import Budget
-from seamline.structure.grouping import (
-    COMMENT,
-    SOLID,
-    Body,
-    Item,
-    Outline,
-    build_units,
-    one_line,
-    trim_start,
-)
+from seamline.structure.grouping import COMMENT, SOLID, Body, Item, build_units
+from seamline.structure.spacing import one_line, trim_start
 
 _SKIP = (
     r'"""(?:[^"\\]++|\\(?s:.)?|"(?!""))*+"{0,5}|'
@@ -43,7 +35,9 @@ def parse(source: Source) -> Structure:
         between = [item[1] + 1 for item in code[:-1]]
         return between or _ELEMENTS.seams(text, start, end, blocks=False)
 
-    return Outline(build_units(text, budget.top(_tables(text), len(text)), open_table), seams)
+    return SeamedStructure(
+        build_units(text, budget.top(_tables(text), len(text)), open_table), seams
+    )
 
 
 def _entries(text: str, start: int, end: int) -> Iterator[Item]:

@@ -7,20 +7,10 @@ from functools import lru_cache
 from seamline.lines import with_newlines
 from seamline.records import Source
 from seamline.structure import indentation
-from seamline.structure.base import Structure
+from seamline.structure.base import SeamedStructure, Structure
 from seamline.structure.formats.limits import MAX_DEPTH, Budget
-from seamline.structure.grouping import (
-    COMMENT,
-    LOOSE,
-    PREFIX,
-    SOLID,
-    Body,
-    Item,
-    Outline,
-    build_units,
-    one_line,
-    trim_end,
-)
+from seamline.structure.grouping import COMMENT, LOOSE, PREFIX, SOLID, Body, Item, build_units
+from seamline.structure.spacing import one_line, trim_end
 
 _CODE_LINE = re.compile(r"^( *+)[^\s#]", re.M)
 _ENTRY = re.compile(
@@ -43,7 +33,7 @@ def parse(source: Source) -> Structure:
         return members if any(item[4] == SOLID for item in members) else [], body[0]
 
     units = build_units(text, budget.top(_items(text, 0, len(text), 0), len(text)), open_value)
-    return Outline(units, lambda start, end: indentation.seams(text, start, end))
+    return SeamedStructure(units, lambda start, end: indentation.seams(text, start, end))
 
 
 @lru_cache(maxsize=64)

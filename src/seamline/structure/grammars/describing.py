@@ -7,8 +7,9 @@ from tree_sitter import Node
 from seamline.structure import grouping
 from seamline.structure.grammars import grammar as kinds
 from seamline.structure.grammars.grammar import Grammar, follow
-from seamline.structure.grouping import FRAME, LOOSE, MAX_NAME, SOLID, one_line
+from seamline.structure.grouping import FRAME, LOOSE, SOLID
 from seamline.structure.guessing import CONTAINERS
+from seamline.structure.spacing import MAX_NAME, one_line
 
 # category, name, role, and the node whose members are its children
 Meaning = tuple[str, str, int, Node | None]
@@ -99,11 +100,9 @@ class Describer:
         if kind in grammar.owners:
             name = f"{_bare_type(self._source(follow(node, grammar.owners[kind])))}.{name}"
         if kind in grammar.optional_bodies and not self._has_body(node):
-            return (
-                ("include", "", LOOSE, None)
-                if category == "namespace"
-                else (category, name, LOOSE, None)
-            )
+            if category == "namespace":  # `mod name;` brings in a file
+                return "include", "", LOOSE, None
+            return category, name, LOOSE, None
         if category == "function":
             return category, name, SOLID, None
         if category == "variable" and not grammar.row.keywords:

@@ -13,7 +13,9 @@ ERROR = 65535  # the kind of tree-sitter's error nodes
 OTHER, FUNCTION, DEFINITION, WRAPPER, COMMENT, PREFIX, SUFFIX, TOKEN, DOCSTRING = range(9)
 BINDING, LAMBDA, TABLE, CALL, BRANCH = range(9, 14)
 
-Path = tuple[tuple[int, str], ...]  # each step's field id, or 0 and its kind or index
+_WHOLE = ("function", "class", "interface", "protocol", "implementation")
+
+Steps = tuple[tuple[int, str], ...]  # each step's field id, or 0 and its kind or index
 
 
 class Grammar:
@@ -69,11 +71,8 @@ class Grammar:
         """The ids of named kinds. Aliases give one kind several."""
         return frozenset(kind for name in kinds.split() for kind in self._ids.get(name, ()))
 
-    def _path(self, steps: str) -> Path:
+    def _path(self, steps: str) -> Steps:
         return tuple((self.language.field_id_for_name(step) or 0, step) for step in steps.split())
-
-
-_WHOLE = ("function", "class", "interface", "protocol", "implementation")
 
 
 @cache
@@ -82,7 +81,7 @@ def load(name: str) -> Grammar:
     return Grammar(name)
 
 
-def follow(node: Node, path: Path) -> Node | None:
+def follow(node: Node, path: Steps) -> Node | None:
     """The node that `path` leads to from `node`, if there is one."""
     for field_id, step in path:
         found = node.child_by_field_id(field_id) if field_id else None

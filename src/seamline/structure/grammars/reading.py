@@ -7,7 +7,7 @@ from seamline.lines import with_newlines
 from seamline.notices import OnNotice
 from seamline.records import Notice, Source
 from seamline.structure import indentation
-from seamline.structure.base import Structure
+from seamline.structure.base import SeamedStructure, Structure
 from seamline.structure.grammars import skeleton
 from seamline.structure.grammars.grammar import load
 from seamline.structure.grammars.navigation import Navigator
@@ -15,7 +15,7 @@ from seamline.structure.grammars.parsing import UnparsableError, parse_tree
 from seamline.structure.grammars.seams import SeamFinder
 from seamline.structure.grammars.table import ROWS
 from seamline.structure.grammars.walking import Walker
-from seamline.structure.grouping import Outline, build_units
+from seamline.structure.grouping import build_units
 
 _LARGE_PART = 0.25
 
@@ -55,7 +55,7 @@ def _read(language: str, text: str) -> _Reading:
     units = build_units(text, walker.top(), walker.open)
     line = text.count("\n", 0, min(walker.guessed, default=(0, 0))[0]) + 1
     return _Reading(
-        Outline(units, SeamFinder(grammar, text, navigator).seams),
+        SeamedStructure(units, SeamFinder(grammar, text, navigator).seams),
         sum(end - start for start, end in walker.guessed),
         f"syntax errors from line {line}",
     )

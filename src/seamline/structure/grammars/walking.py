@@ -9,17 +9,8 @@ from seamline.structure.grammars import grammar as kinds
 from seamline.structure.grammars.describing import UNDECIDED, Describer
 from seamline.structure.grammars.grammar import ERROR, Grammar
 from seamline.structure.grammars.navigation import Navigator
-from seamline.structure.grouping import (
-    COMMENT,
-    FRAME,
-    LOOSE,
-    SOLID,
-    SUFFIX,
-    Body,
-    Item,
-    start_of_line,
-    trim_end,
-)
+from seamline.structure.grouping import COMMENT, FRAME, LOOSE, SOLID, SUFFIX, Body, Item
+from seamline.structure.spacing import start_of_line, trim_end
 
 _MAX_REPAIR_DEPTH = 12  # each level of repair reads its lines again
 _MAX_LOOKUPS = 10_000  # past these, a broken file's blocks are not looked up in its tree

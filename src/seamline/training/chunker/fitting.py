@@ -22,11 +22,12 @@ from seamline.structure.neural.token_model import INTERIOR, LABELS
 from seamline.training.chunker import networks, runs
 from seamline.training.chunker.batches import Examples
 from seamline.training.chunker.labelled import Labelled, read_labelled
-from seamline.training.chunker.loop import Stage, best_device, train
+from seamline.training.chunker.loop import Stage, train
 from seamline.training.chunker.preparing import prepare
 from seamline.training.chunker.settings import LONGEST_WINDOW, Settings
 from seamline.training.chunker.targets import IGNORED
 from seamline.training.chunker.vocabularies import BYTE_PAIRS, WORDS, learn_byte_pairs, learn_words
+from seamline.training.devices import best_device
 
 EPOCHS = 5
 _LEAST_STEPS = 200

@@ -32,13 +32,6 @@ class Stage:
     pretraining: bool = False
 
 
-def best_device() -> torch.device:
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    torch.set_flush_denormal(True)  # tiny values make a CPU many times slower
-    return torch.device("cpu")
-
-
 def train(
     network: nn.Module,
     loss_of: Callable[[np.random.Generator], Tensor],

@@ -22,9 +22,10 @@ from seamline.structure.neural.folder import TOKENIZERS
 from seamline.structure.neural.token_model import MARKERS, marker_ids
 from seamline.training.chunker import networks, runs
 from seamline.training.chunker.batches import Examples
-from seamline.training.chunker.loop import Stage, best_device, train
+from seamline.training.chunker.loop import Stage, train
 from seamline.training.chunker.settings import Settings
 from seamline.training.chunker.vocabularies import BYTE_PAIRS, learn_byte_pairs
+from seamline.training.devices import best_device
 
 MASKED = 0.15
 CHECK_FILES = 100

@@ -13,10 +13,11 @@ from seamline.errors import InputError, OptionError
 from seamline.home import home
 from seamline.notices import OnNotice
 from seamline.sources import WalkOptions, read, walk
+from seamline.training.devices import best_device
 from seamline.training.embedder import vocabulary as vocabularies
 from seamline.training.embedder.corpus import SUFFIX, write_project
 from seamline.training.embedder.dataset import Dataset, tokenize
-from seamline.training.embedder.export import export
+from seamline.training.embedder.exporting import export
 from seamline.training.embedder.fitting import fit
 from seamline.training.embedder.mining import can_mine
 from seamline.training.embedder.model import new_student, student_from
@@ -89,10 +90,6 @@ def train(
     yield from fit(student, data, lessons, settings, kept_lessons.with_suffix(".checkpoint"))
     export(student, vocabulary.tokens, settings, output)
     shutil.rmtree(work)
-
-
-def best_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
 
 
 def _models(
