@@ -173,6 +173,14 @@ def test_leaves_come_from_the_nearest_region_unless_flat(store, filled):
     assert sorted(found.chunks.cosines) == pytest.approx(cosines[-5:], abs=5e-3)
 
 
+def test_more_regions_are_kept_where_there_are_many_chunks(store, empty):
+    with store.lock("p", 0):
+        store.write(empty, "p", [prepared(f"{n}.txt", f"Parcel {n}.") for n in range(150)])
+    asked = probe("parcel", keywords=0, regions=2)
+    assert len(nominated_paths(store, asked)) == 2
+    assert len(nominated_paths(store, replace(asked, widens=True))) == 4
+
+
 @pytest.mark.parametrize("flat", [False, True])
 @pytest.mark.parametrize(
     ("wanted", "expected"),

@@ -125,6 +125,7 @@ def probe_for(question: Question, vector: Floats | None, request: Request, scale
         request.leaf_level_top_k or LEAF_LEVEL_TOP_K * scale,
         request.flat,
         request.exact,
+        widens=request.mid_level_top_k is None,
     )
 
 

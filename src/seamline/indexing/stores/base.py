@@ -12,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from math import isqrt
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,8 @@ from seamline.records import Chunk, Region
 Document = Mapping[str, Any]  # JSON that a store keeps without reading it
 Floats = NDArray[np.float32]
 Halves = NDArray[np.float16]
+
+_MOST_REGIONS_GROWN = 400
 
 
 class StoreError(InputError):
@@ -110,7 +113,7 @@ class Probe:
 
     - the `keyword_top_k` best that have any of the distinct `terms`, by BM25 times `weights` or
       by a fair likeness of it;
-    - the `leaf_level_top_k` nearest to `vector` among the leaves of the `mid_level_top_k` nearest
+    - the `leaf_level_top_k` nearest to `vector` among the leaves of the `regions_kept` nearest
       regions, or among all leaves if `flat`. With no `vector` this list is empty.
 
     `exact` forbids an approximate search of the vectors.
@@ -125,6 +128,15 @@ class Probe:
     leaf_level_top_k: int
     flat: bool = False
     exact: bool = False
+    widens: bool = False
+
+    def regions_kept(self, chunks: int) -> int:
+        """`mid_level_top_k`, or if it `widens` more, where the projects searched have many chunks.
+
+        The more regions there are, the more of them come before the one with the nearest leaf.
+        """
+        grown = min(isqrt(chunks) // 3, _MOST_REGIONS_GROWN) if self.widens else 0
+        return max(self.mid_level_top_k, grown)
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,29 +48,24 @@ class OpenSearchSnapshot(Snapshot):
 
     def candidates(self, probe: Probe) -> Candidates:
         wanted, vector = _conditions(probe.filter), probe.vector
-        searches = _statistics_searches(probe)
-        counting = len(searches)
+        statistics = _statistics(self._search(_statistics_searches(probe)))
+        searches = []
         if probe.keyword_top_k and len(probe.terms):
             searches.append(_top(_keywords(probe, wanted), probe.keyword_top_k, "evidence"))
-        by_regions = False
         if vector is not None and probe.leaf_level_top_k:
-            if by_regions := not probe.flat:
-                searches.append(_top(_nearest(vector, "region", wanted), probe.mid_level_top_k))
-            else:
-                leaves = _nearest(vector, "chunk", wanted)
-                searches.append(_top(leaves, probe.leaf_level_top_k, "evidence"))
-        answers = self._search(searches)
-        if by_regions and vector is not None:
-            parents = {"terms": {"region": [_field(hit, "key") for hit in _hits(answers.pop())]}}
-            categories = _conditions(Filter(categories=probe.filter.categories))
-            leaves = _nearest(vector, "chunk", [parents, *categories])
-            answers += self._search([_top(leaves, probe.leaf_level_top_k, "evidence")])
+            if not probe.flat:
+                kept = probe.regions_kept(statistics.chunks)
+                [regions] = self._search([_top(_nearest(vector, "region", wanted), kept)])
+                parents = {"terms": {"region": [_field(hit, "key") for hit in _hits(regions)]}}
+                wanted = [parents, *_conditions(Filter(categories=probe.filter.categories))]
+            leaves = _nearest(vector, "chunk", wanted)
+            searches.append(_top(leaves, probe.leaf_level_top_k, "evidence"))
         found = {
             _field(hit, "key"): _field(hit, "evidence")
-            for answer in answers[counting:]
+            for answer in self._search(searches)
             for hit in _hits(answer)
         }
-        return encoding.assemble(probe, *self._committed(found), _statistics(answers[:counting]))
+        return encoding.assemble(probe, *self._committed(found), statistics)
 
     def fetch(self, keys: Sequence[Any]) -> list[tuple[Chunk, Region]]:
         hits = self._by_keys(list({key for pair in keys for key in pair}), {"_source": ["body"]})

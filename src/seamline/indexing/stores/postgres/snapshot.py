@@ -43,7 +43,8 @@ class PostgresSnapshot(Snapshot):
 
     def candidates(self, probe: Probe) -> Candidates:
         statistics, regions = self._statistics(probe)
-        keys = {*self._by_keywords(probe, statistics), *self._by_vector(probe, regions)}
+        near = self._by_vector(probe, probe.regions_kept(statistics.chunks), regions)
+        keys = {*self._by_keywords(probe, statistics), *near}
         rows = self._rows(
             "SELECT file, ordinal, category, {vectors}.halfvec_send(vector), length, "
             f"array_send(terms), counts FROM {_GIVEN} JOIN {{chunks}} USING (file, ordinal) "
@@ -122,7 +123,7 @@ class PostgresSnapshot(Snapshot):
             found = self._rows(statement, values | {"terms": terms[order].tolist()})
         return found
 
-    def _by_vector(self, probe: Probe, regions: int) -> list[Key]:
+    def _by_vector(self, probe: Probe, kept: int, regions: int) -> list[Key]:
         if probe.vector is None or not probe.leaf_level_top_k:
             return []
         vector = f"[{','.join(f'{value:.5g}' for value in probe.vector.tolist())}]"
@@ -130,7 +131,7 @@ class PostgresSnapshot(Snapshot):
             conditions, values = _conditions(probe.filter)
             leaves = "{bags} t JOIN {chunks} c USING (file, ordinal)"
         else:
-            near = self._regions(probe, vector, probe.exact or regions <= SCANNED_REGIONS)
+            near = self._regions(probe, vector, kept, probe.exact or regions <= SCANNED_REGIONS)
             conditions, values = _conditions(Filter(categories=probe.filter.categories))
             values |= _given([(file, n) for file, *ends in near for n in range(*ends)])
             leaves = f"{_GIVEN} JOIN {{chunks}} c USING (file, ordinal)"
@@ -141,8 +142,7 @@ class PostgresSnapshot(Snapshot):
             values | {"vector": vector, "top": probe.leaf_level_top_k},
         )
 
-    def _regions(self, probe: Probe, vector: str, exact: bool) -> list[Any]:
-        top = probe.mid_level_top_k
+    def _regions(self, probe: Probe, vector: str, top: int, exact: bool) -> list[Any]:
         conditions, values = _conditions(probe.filter, "t.categories && %(categories)s")
         values |= {"vector": vector, "top": top}
         nearest = f"SELECT file, first, last + 1 FROM {{regions}} t {conditions} ORDER BY"

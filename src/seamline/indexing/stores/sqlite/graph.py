@@ -17,12 +17,15 @@ from seamline.indexing.stores.sqlite.database import SHIFT, keys_of, sealed, uns
 
 # Up to this many regions are scanned exactly.
 SCANNED = 20_000
+# The graph holds a byte a dimension, so its cosines are off by up to about this.
+ROUNDING = 0.003
 
 _ADVICE = (
     "this index is large, and its vectors are scanned in full: for quicker searches run "
     'pip install ".[hnsw]" in a clone of Seamline, then index again'
 )
 _LINKS, _BREADTH_TO_ADD, _LEAST_BREADTH = 16, 96, 640
+_BREADTH_A_REGION = 8
 _ADDED_AT_ONCE = 20_000
 _PART_BYTES = 1 << 24
 
@@ -123,10 +126,11 @@ class Graph:
             self._add(keys, blobs)
         return last_file
 
-    def nearest(self, vector: Floats, count: int) -> NDArray[np.int64]:
-        """The keys of about the nearest regions."""
-        matches = self.index.search(_bytes_of(vector[None])[0], count, threads=1)
-        return np.asarray(matches.keys, np.int64)
+    def nearest(self, vector: Floats, count: int) -> tuple[NDArray[np.int64], Floats]:
+        """The keys and cosines of about the nearest regions, and of some more."""
+        breadth = max(_LEAST_BREADTH, _BREADTH_A_REGION * count)
+        matches = self.index.search(_bytes_of(vector[None])[0], breadth, threads=1)
+        return np.asarray(matches.keys, np.int64), 1 - np.asarray(matches.distances, np.float32)
 
     def _add(self, keys: list[int], blobs: list[bytes]) -> None:
         vectors = np.frombuffer(b"".join(blobs), "<f2").reshape(len(keys), -1).astype(np.float32)

@@ -1,7 +1,6 @@
 """Search by vector in two stages: the nearest regions, then the nearest of their leaves."""
 
 import sqlite3
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -19,9 +18,7 @@ from seamline.indexing.stores.sqlite.catalogue import (
 )
 from seamline.indexing.stores.sqlite.database import SHIFT, rows_for
 
-_ROWS_AT_ONCE = 10_000
-# NumPy converts halves one by one, several times more slowly than it looks them up.
-_FLOAT_OF_HALF = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+_ROWS_AT_ONCE = 500
 
 
 class VectorSearch:
@@ -49,7 +46,7 @@ class VectorSearch:
             if chosen.chunks is not None:
                 positions, cosines = positions[chosen.chunks], cosines[chosen.chunks]
         else:
-            regions = self._nearest_regions(connection, probe, vector, chosen.regions)
+            regions = self._nearest_regions(connection, probe, vector, chosen)
             positions = spans(catalogue.leaf_starts[regions], catalogue.leaf_starts[regions + 1])
             if chosen.chunks is not None:
                 positions = positions[chosen.chunks[positions]]
@@ -77,9 +74,10 @@ class VectorSearch:
         return self._rows(connection, query, self._catalogue.file_ids[files], len(files))
 
     def _nearest_regions(
-        self, connection: sqlite3.Connection, probe: Probe, vector: Floats, allowed: Mask | None
+        self, connection: sqlite3.Connection, probe: Probe, vector: Floats, chosen: Selection
     ) -> Places:
-        catalogue, count = self._catalogue, probe.mid_level_top_k
+        catalogue, allowed = self._catalogue, chosen.regions
+        count = probe.regions_kept(chunks=chosen.totals[1])
         total = int(catalogue.region_starts[-1])
         open_regions = total if allowed is None else int(np.count_nonzero(allowed))
         scanned = np.ones(len(catalogue.file_ids), bool)
@@ -88,28 +86,35 @@ class VectorSearch:
         regions, cosines = np.zeros(0, np.intp), np.zeros(0, np.float32)
         last_file, size = graph.coverage(connection, self._generation)
         if size and open_regions > graph.SCANNED and not probe.exact and graph.is_installed():
-            # Ask for enough that twice `count` should be alive and pass the filter.
-            wanted = 2 * count * max(size, total) // open_regions
+            # Ask for enough that `count` should be alive and pass the filter.
+            wanted = count * max(size, total) // open_regions
             found = self._from_graph(connection, vector, wanted, allowed)
-            if len(found) >= count:
-                regions, scanned = found, scanned & (catalogue.file_ids > last_file)
-                cosines = self._of_regions(connection, regions) @ vector
+            if len(found[0]) >= count:
+                regions, cosines = found
+                scanned &= catalogue.file_ids > last_file
+        rough = len(regions)
         places, vectors = self._of_regions_in(connection, scanned)
         regions = np.concatenate((regions, places))
         cosines = np.concatenate((cosines, vectors @ vector))
         if allowed is not None:
             regions, cosines = regions[allowed[regions]], cosines[allowed[regions]]
+        if rough:
+            cut = cosines[best(cosines, count)].min()
+            doubtful = np.flatnonzero(np.abs(cosines[:rough] - cut) < graph.ROUNDING)
+            cosines[doubtful] = self._of_regions(connection, regions[doubtful]) @ vector
         return regions[best(cosines, count)]
 
     def _from_graph(
         self, connection: sqlite3.Connection, vector: Floats, count: int, allowed: Mask | None
-    ) -> Places:
+    ) -> tuple[Places, Floats]:
         self._graph = self._graph or graph.Graph.load(connection, self._generation)
-        keys = self._graph.nearest(vector, count)
+        keys, cosines = self._graph.nearest(vector, count)
         places = np.minimum(self._sorted_ids.searchsorted(keys >> SHIFT), len(self._by_id) - 1)
         regions = self._catalogue.region_starts[self._by_id[places]] + keys % (1 << SHIFT)
-        regions = regions[self._sorted_ids[places] == keys >> SHIFT]
-        return np.asarray(regions if allowed is None else regions[allowed[regions]])
+        kept = self._sorted_ids[places] == keys >> SHIFT
+        if allowed is not None:
+            kept[kept] = allowed[regions[kept]]
+        return regions[kept], cosines[kept]
 
     def _of_regions_in(self, connection: sqlite3.Connection, wanted: Mask) -> tuple[Places, Floats]:
         """The places and vectors of all regions of those files."""
@@ -128,7 +133,8 @@ class VectorSearch:
         offsets = (regions - catalogue.region_starts[files]) * width
         query = f"SELECT substr(region_vectors, ? + 1, {width:d}) FROM file_details WHERE id = ?"
         rows = zip(offsets.tolist(), catalogue.file_ids[files].tolist(), strict=True)
-        return self._floats(connection.execute(query, row).fetchone()[0] for row in rows)
+        blobs = (connection.execute(query, row).fetchone()[0] for row in rows)
+        return widened(b"".join(blobs)).reshape(-1, self._generation.dimensions)
 
     def _rows(
         self, connection: sqlite3.Connection, query: str, keys: NDArray[Any], size: int
@@ -138,13 +144,20 @@ class VectorSearch:
         filled = 0
         for start in range(0, len(keys), _ROWS_AT_ONCE):
             some = keys[start : start + _ROWS_AT_ONCE].tolist()
-            found = self._floats(map(dict(rows_for(connection, query, some)).__getitem__, some))
+            blobs = map(dict(rows_for(connection, query, some)).__getitem__, some)
+            found = widened(b"".join(blobs)).reshape(-1, self._generation.dimensions)
             vectors[filled : filled + len(found)] = found
             filled += len(found)
         if filled != size:
             raise ValueError("some vectors are missing")
         return vectors
 
-    def _floats(self, blobs: Iterable[bytes]) -> Floats:
-        halves = np.frombuffer(b"".join(blobs), "<u2")
-        return _FLOAT_OF_HALF.take(halves).reshape(-1, self._generation.dimensions)
+
+def widened(halves: bytes) -> Floats:
+    """Finite half-precision numbers as floats. NumPy's own conversion is many times slower."""
+    bits = np.frombuffer(halves, "<i2").astype(np.int32)
+    bits <<= 13
+    bits &= ~0x7000_0000  # the copies of the sign that the shift left in the exponent
+    floats = bits.view(np.float32)
+    floats *= np.float32(2.0**112)  # the difference between the two biases of the exponent
+    return floats
