@@ -63,6 +63,8 @@ def main():
             )
         with (folder / "local.jsonl").open("rb") as lines:
             expected = sorted(line.split(b'"')[3].decode() for line in lines)
+        if not expected:
+            sys.exit(f"{given.tree} gave no chunk: check its ignore files")
         ids = sorted(parquet.read_table(folder / "all", columns=["id"])["id"].to_pylist())
     by_wall, by_cpu = (ours / theirs for ours, theirs in zip(*figures.values(), strict=True))
     print(f"{len(ids):,} chunks, {'the same' if ids == expected else 'NOT the same'} both ways")
