@@ -61,4 +61,6 @@ def csv_rows(text: str, file: Path, columns: Sequence[str]) -> Iterator[tuple[in
                     return
         except csv.Error as error:
             raise InputError(f"{file}:{reader.line_num} is not CSV ({error}); mend it") from None
-    raise InputError(f"{file} has no header; give it the columns {', '.join(columns)}")
+    raise InputError(
+        f"{file} lacks a column or its header; give it the columns {', '.join(columns)}"
+    )
