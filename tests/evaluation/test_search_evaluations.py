@@ -25,6 +25,15 @@ from seamline.lines import split_lines
             'def f():\n \n \n    x = "#"   ',
         ),
         ("shell", "#!/bin/sh\necho $# # z", "#!/bin/sh\necho $#  "),
+        ("shell", 'x="a\n # kept"; y=${x% #*} # z', 'x="a\n # kept"; y=${x% #*}  '),
+        (
+            "ruby",
+            "`cp #{a} #{b}` # z\nt = <<~T\n #{c}\nT\n",
+            "`cp #{a} #{b}`  \nt = <<~T\n #{c}\nT\n",
+        ),
+        ("rust", '/// é\nfn f() { g("a\n// kept"); }', ' \nfn f() { g("a\n// kept"); }'),
+        ("typescript", "s.split(/[/*]/); f() /* z */", "s.split(/[/*]/); f()  "),
+        ("php", "<?php #[A]\nfunction f() {} # z", "<?php #[A]\nfunction f() {}  "),
         ("markdown", "# Title // kept", "# Title // kept"),
     ],
 )

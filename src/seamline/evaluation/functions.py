@@ -70,10 +70,8 @@ def stripped_tree(tree: Path, on_notice: OnNotice) -> Path:
     options, stale = WalkOptions(), {file for file in copy.rglob("*") if file.is_file()}
     for entry in walk(tree, options, on_notice):
         if source := read(entry, options, on_notice):
-            file, data = (
-                copy / entry.relative,
-                strip_comments(source.text, source.language).encode(),
-            )
+            file = copy / entry.relative
+            data = strip_comments(source.text, source.language).encode()
             if file not in stale or file.read_bytes() != data:
                 file.parent.mkdir(parents=True, exist_ok=True)
                 file.write_bytes(data)

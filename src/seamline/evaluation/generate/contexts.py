@@ -16,6 +16,7 @@ from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.cutting import SharedWork
 from seamline.evaluation.generate.gaps import Gap
 from seamline.indexing.terms import last_name
+from seamline.lines import split_lines
 from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Source, Unit
 from seamline.sources import kind_of
@@ -74,7 +75,9 @@ class Contexts:
         """Each one from its first line to its last. A function that calls itself is not shown."""
         calls = gap.task.calls
         if calls is None:
-            calls = tuple(_CALL.findall(strip_comments(gap.code, gap.source.language)))
+            first, last = gap.task.lines
+            lines = split_lines(strip_comments(gap.source.text, gap.source.language))
+            calls = tuple(_CALL.findall("".join(lines[first - 1 : last])))
         copy, own = _any_spacing(gap.code), gap.source.path
         for name in dict.fromkeys(map(last_name, calls)):
             found = []
