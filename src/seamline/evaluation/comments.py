@@ -37,7 +37,8 @@ _NOT_LINE_ENDS = re.compile(r"[^\r\n]+")
 
 def strip_comments(text: str, language: str) -> str:
     """Each comment leaves a space on each of its lines. Text in other languages is unchanged."""
-    parts, done = [], 0
+    parts: list[str] = []
+    done = 0
     for start, end in _comments(text, language):
         if start or not text.startswith("#!"):
             parts += text[done:start], _NOT_LINE_ENDS.sub(" ", text[start:end])
