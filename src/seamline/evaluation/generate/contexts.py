@@ -12,11 +12,9 @@ import numpy as np
 from seamline.chunking.cutter import Cutter
 from seamline.chunking.files import attempt
 from seamline.embedding import Embedder, Vectors
-from seamline.evaluation.comments import strip_comments
 from seamline.evaluation.cutting import SharedWork
 from seamline.evaluation.generate.gaps import Gap
 from seamline.indexing.terms import last_name
-from seamline.lines import split_lines
 from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Source, Unit
 from seamline.sources import kind_of
@@ -75,9 +73,7 @@ class Contexts:
         """Each one from its first line to its last. A function that calls itself is not shown."""
         calls = gap.task.calls
         if calls is None:
-            first, last = gap.task.lines
-            lines = split_lines(strip_comments(gap.source.text, gap.source.language))
-            calls = tuple(_CALL.findall("".join(lines[first - 1 : last])))
+            calls = tuple(_CALL.findall(gap.bare_code))
         copy, own = _any_spacing(gap.code), gap.source.path
         for name in dict.fromkeys(map(last_name, calls)):
             found = []

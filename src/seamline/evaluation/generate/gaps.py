@@ -30,6 +30,7 @@ class Gap:
     start: int
     end: int
     signature: str
+    bare_code: str  # without any comment
 
     @property
     def code(self) -> str:
@@ -73,10 +74,11 @@ def find_gap(task: Task, source: Source, structure: Structure) -> Gap:
     while first > top and _PART_OF_HEAD.fullmatch(lines[first - 2].rstrip()):
         first -= 1
     _, start, end = Target(source.path, (first, last)).span(source.text)
+    bare_code = "".join(lines[first - 1 : last])
     signature = head(source.text, Unit(start, end, first, last, "function"))
     if len(signature) >= MAX_NAME - 1:  # a long head is cut short, and a model needs all of it
-        signature = _up_to_body("".join(lines[first - 1 : last]))
-    return Gap(task, source, start, end, signature)
+        signature = _up_to_body(bare_code)
+    return Gap(task, source, start, end, signature, bare_code)
 
 
 def _up_to_body(code: str) -> str:
