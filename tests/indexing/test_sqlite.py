@@ -17,7 +17,8 @@ from seamline.errors import InputError
 from seamline.indexing import lookups
 from seamline.indexing.index import Index, collection_of
 from seamline.indexing.searching import Request
-from seamline.indexing.stores.sqlite import database, graph, keywords, vectors
+from seamline.indexing.stores.sqlite import database, graph, keywords
+from seamline.indexing.stores.sqlite.halves import widened
 
 # Starts an update for each N in turn, and sends it SIGKILL before its Nth writing statement.
 KILLER = """
@@ -245,7 +246,7 @@ def test_the_graph_agrees_with_an_exact_scan_as_files_change(topics, sqlite_plac
 def test_every_finite_half_is_widened_exactly():
     halves = np.arange(1 << 16, dtype="<u2").view("<f2")
     halves = halves[np.isfinite(halves)]
-    assert vectors.widened(halves.tobytes()).tobytes() == halves.astype(np.float32).tobytes()
+    assert widened([halves.tobytes()], 1).tobytes() == halves.astype(np.float32).tobytes()
 
 
 def test_what_is_kept_in_memory_answers_as_the_file_does(topics, shop, sqlite_place):

@@ -89,7 +89,8 @@ class Collection:
             for generation in sorted(self.store.generations(), key=lambda each: each.live):
                 for changes in updating.remove(self.store, generation, name, dry_run):
                     yield changes if generation.live else []
-        self._is_fresh &= dry_run
+        if not dry_run:
+            self._is_fresh = False
 
     def scope(self) -> tuple[Generation, tuple[str, ...]]:
         """The live generation, and the projects to search in it: none stands for all.

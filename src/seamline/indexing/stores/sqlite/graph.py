@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from seamline.indexing.stores.base import Floats, Generation
 from seamline.indexing.stores.sqlite.database import SHIFT, keys_of, sealed, unsealed
+from seamline.indexing.stores.sqlite.halves import widened
 
 # Up to this many regions are scanned exactly.
 SCANNED = 20_000
@@ -133,7 +134,7 @@ class Graph:
         return np.asarray(matches.keys, np.int64), 1 - np.asarray(matches.distances, np.float32)
 
     def _add(self, keys: list[int], blobs: list[bytes]) -> None:
-        vectors = np.frombuffer(b"".join(blobs), "<f2").reshape(len(keys), -1).astype(np.float32)
+        vectors = widened(blobs, self._generation.dimensions)
         threads = int(os.environ.get("OMP_NUM_THREADS", "0").partition(",")[0] or 0)
         self.index.add(np.array(keys, np.uint64), _bytes_of(vectors), threads=threads)
 

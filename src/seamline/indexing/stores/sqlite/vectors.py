@@ -17,6 +17,7 @@ from seamline.indexing.stores.sqlite.catalogue import (
     spans,
 )
 from seamline.indexing.stores.sqlite.database import SHIFT, rows_for
+from seamline.indexing.stores.sqlite.halves import widened
 
 _ROWS_AT_ONCE = 500
 
@@ -134,7 +135,7 @@ class VectorSearch:
         query = f"SELECT substr(region_vectors, ? + 1, {width:d}) FROM file_details WHERE id = ?"
         rows = zip(offsets.tolist(), catalogue.file_ids[files].tolist(), strict=True)
         blobs = (connection.execute(query, row).fetchone()[0] for row in rows)
-        return widened(b"".join(blobs)).reshape(-1, self._generation.dimensions)
+        return widened(blobs, self._generation.dimensions)
 
     def _rows(
         self, connection: sqlite3.Connection, query: str, keys: NDArray[Any], size: int
@@ -145,19 +146,9 @@ class VectorSearch:
         for start in range(0, len(keys), _ROWS_AT_ONCE):
             some = keys[start : start + _ROWS_AT_ONCE].tolist()
             blobs = map(dict(rows_for(connection, query, some)).__getitem__, some)
-            found = widened(b"".join(blobs)).reshape(-1, self._generation.dimensions)
+            found = widened(blobs, self._generation.dimensions)
             vectors[filled : filled + len(found)] = found
             filled += len(found)
         if filled != size:
             raise ValueError("some vectors are missing")
         return vectors
-
-
-def widened(halves: bytes) -> Floats:
-    """Finite half-precision numbers as floats. NumPy's own conversion is many times slower."""
-    bits = np.frombuffer(halves, "<i2").astype(np.int32)
-    bits <<= 13
-    bits &= ~0x7000_0000  # the copies of the sign that the shift left in the exponent
-    floats = bits.view(np.float32)
-    floats *= np.float32(2.0**112)  # the difference between the two biases of the exponent
-    return floats
