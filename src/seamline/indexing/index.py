@@ -17,6 +17,7 @@ from seamline.errors import OptionError, SeamlineError
 from seamline.indexing.budget import count_tokens, within_budget
 from seamline.indexing.cache import mark_used
 from seamline.indexing.documents import Where, check_where, masked_metadata
+from seamline.indexing.freshness import is_current
 from seamline.indexing.projects import (
     Place,
     Target,
@@ -39,7 +40,6 @@ from seamline.indexing.update import (
     Run,
     add_documents,
     delete_documents,
-    is_current,
     remove,
     update_path,
     update_stored,
@@ -207,7 +207,8 @@ class Index:
         is_whole = bool(records.get(target.name_in(records), {}).get("complete"))
         try:
             plan = options.plan(target, place, is_search=True) if is_whole else None
-            if not plan or not is_current(self._store, plan, self._on_notice):
+            is_own = options.is_default_store
+            if not plan or not is_current(self._store, plan, self._on_notice, is_own):
                 for _ in update_path(self._run, options, target, place, True, waits=not is_whole):
                     pass
                 self._is_fresh = True

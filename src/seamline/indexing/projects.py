@@ -29,12 +29,12 @@ from seamline.sources.extract.formats import extension_of
 from seamline.sources.generated import generated_cause
 from seamline.sources.read import extraction_mark, read
 from seamline.sources.selection import HISTORY_NAMES
-from seamline.sources.walk import walk
-from seamline.stores.base import FileText, Generation, JsonObject, Store
+from seamline.sources.walk import Trace, walk
+from seamline.stores.base import FileState, FileText, Generation, JsonObject, Store
 
 _SECOND = 10**9
 _FINE_TICK, _COARSE_TICK = _SECOND // 20, 2 * _SECOND  # of file systems' clocks
-STORE_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock", "-lock-journal")
+STORE_SUFFIXES = ("", "-wal", "-shm", "-journal", "-lock", "-lock-journal", "-trace")
 HUGE_FILES = 20_000  # more take minutes to index
 # The work of a file, as bytes of text. Even an empty one costs some; a larger one is seldom text.
 _LEAST_WORK, _MOST_WORK = 10_000, 1 << 20
@@ -198,9 +198,9 @@ class Project:
     walk: WalkOptions
     sources: JsonObject = field(default_factory=dict)
 
-    def open(self, store_name: str) -> "FileSource":
+    def open(self, store_name: str, trace: Trace | None = None) -> "FileSource":
         if self.rev is None:
-            return Folder(self.place.reached, self.walk, store_name)
+            return Folder(self.place.reached, self.walk, store_name, trace)
         return GitRevision(self.place.reached, self.rev, self.walk)
 
     def check_replaces(
@@ -256,6 +256,9 @@ class Listed(NamedTuple):
     stamp: str
     handle: Any = None
 
+    def is_unchanged(self, state: FileState | None) -> bool:
+        return bool(state and self.stamp and self.stamp == state.stamp)
+
 
 def report_if_huge(files: Sequence[Listed], on_notice: OnNotice) -> None:
     """Say that these files will take minutes, and where most of them are, before any is read."""
@@ -304,15 +307,17 @@ class FileSource(ABC):
 class Folder(FileSource):
     """A working tree as it is now, or one file. It leaves out the store, should that lie in it."""
 
-    def __init__(self, root: str, options: WalkOptions, store_name: str) -> None:
-        self._root, self._options = root, options
+    def __init__(
+        self, root: str, options: WalkOptions, store_name: str, trace: Trace | None = None
+    ) -> None:
+        self._root, self._options, self._trace = root, options, trace
         store, top = Path(os.path.realpath(store_name)), Path(os.path.realpath(root))
         inside = store.relative_to(top).as_posix() if store.is_relative_to(top) else None
         self._own = {inside + suffix for suffix in STORE_SUFFIXES} if inside else set()
 
     def listing(self, on_notice: OnNotice) -> Iterator[Listed]:
         now, marked = time.time_ns(), _marker(self._options)
-        for entry in walk(self._root, self._options, on_notice):
+        for entry in walk(self._root, self._options, on_notice, self._trace):
             if entry.relative not in self._own:
                 stamp = _stamp(entry, now)
                 stamp = stamp and stamp + marked(entry.path, entry.size)
@@ -395,13 +400,19 @@ def masked_hits(store: Store, live: Generation, hits: Sequence[Hit]) -> list[Hit
 
 
 def _stamp(entry: Entry, now: int) -> str:
-    """Empty for a file so fresh that another edit could still get the same times."""
-    for moment in (entry.mtime_ns, entry.ctime_ns):
+    if is_racy(entry.mtime_ns, entry.ctime_ns, now):
+        return ""
+    return f"{entry.size}:{entry.mtime_ns}:{entry.ctime_ns}"
+
+
+def is_racy(mtime_ns: int, ctime_ns: int, now: int) -> bool:
+    """Whether a file was `now` so fresh that another edit could still get the same times."""
+    for moment in (mtime_ns, ctime_ns):
         if now - moment < _COARSE_TICK:
             tick = _FINE_TICK if moment % _SECOND else _COARSE_TICK
             if now - tick < moment < time.time_ns() + _COARSE_TICK:
-                return ""
-    return f"{entry.size}:{entry.mtime_ns}:{entry.ctime_ns}"
+                return True
+    return False
 
 
 def _marker(options: WalkOptions) -> Callable[[str, int], str]:

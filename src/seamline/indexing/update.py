@@ -5,7 +5,7 @@ hands each project to a map function: the one here, or Ray's. `update_project` a
 find what has changed and commit it in batches, once `prepare.py` has cut and embedded it.
 `add_documents` and `delete_documents` take the same way for texts that are not files.
 
-Every search calls `is_current`, so chunking code is imported only once there is a file to cut.
+Chunking code is imported only once there is a file to cut.
 """
 
 import contextlib
@@ -47,7 +47,6 @@ from seamline.indexing.settings import IndexOptions, Plan, Settings
 from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Document, Notice
 from seamline.sources.documents import DocumentError, check_id
-from seamline.sources.selection import LINK
 from seamline.stores.base import (
     DOCUMENT,
     BusyError,
@@ -130,27 +129,6 @@ _T = TypeVar("_T", bound=_Named)
 
 
 # A path, or a whole store
-
-
-def is_current(store: Store, plan: Plan, on_notice: OnNotice) -> bool:
-    """Whether an update would change nothing, to judge by the stamps. It reads no file."""
-    if plan.live is None or plan.needs_draft:
-        return False
-    notices: list[Notice] = []
-    with plan.project.open(store.name) as source:
-        if plan.project.record(source.commit) != plan.record:
-            return False
-        stored = store.files(plan.live, plan.project.name)
-        for listed in source.listing(notices.append):
-            state = stored.pop(listed.path, None)
-            if not _is_unchanged(listed, state) and not (state and state.is_document):
-                return False
-    if file_paths(stored):
-        return False
-    for notice in notices:  # what may hide whole folders is told at every search
-        if notice.kind == "failed" or notice.cause == LINK:
-            on_notice(notice)
-    return True
 
 
 def update_path(
@@ -462,7 +440,7 @@ def update_files(
         if state and state.is_document:
             if listed.stamp != DOCUMENT:
                 run.on_notice(Notice(listed.shown, "skipped", _TAKEN))
-        elif batch.cuts_all or not _is_unchanged(listed, state):
+        elif batch.cuts_all or not listed.is_unchanged(state):
             stale.append(listed)
         elif state and state.skipped:
             run.on_notice(Notice(listed.shown, "skipped", state.skipped))
@@ -663,7 +641,3 @@ def _changes_between(
 def _in_batches(paths: Collection[str]) -> Iterator[list[str]]:
     ordered = sorted(paths)
     return (ordered[start : start + _BATCH_FILES] for start in range(0, len(ordered), _BATCH_FILES))
-
-
-def _is_unchanged(listed: Listed, state: FileState | None) -> bool:
-    return bool(state and listed.stamp and listed.stamp == state.stamp)

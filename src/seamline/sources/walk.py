@@ -6,9 +6,10 @@ import contextlib
 import os
 import stat
 from bisect import bisect_left
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from seamline.notices import OUTPUT, SECOND_NAME, WORK_TREE, OnNotice, unheard
 from seamline.records import Notice
 from seamline.sources.credentials import credential_name
 from seamline.sources.entries import MAX_FILE_SIZE, Entry, WalkOptions
-from seamline.sources.ignore import IGNORE_FILES, octets
+from seamline.sources.ignore import IGNORE_FILES, octets, rooted
 from seamline.sources.read import unreadable
 from seamline.sources.selection import (
     HISTORY_NAMES,
@@ -33,20 +34,48 @@ _RULE_NAMES = frozenset({".git", *RULE_FILES})
 _RULE_NAMES_LISTED = _RULE_NAMES | {f"{name}/" for name in _RULE_NAMES}
 
 PathName = str | os.PathLike[str]
+# What changes in a status with a file's contents, or with the names in a folder.
+signature = attrgetter("st_ino", "st_size", "st_mtime_ns", "st_ctime_ns")
 _BROKEN = "a link that leads nowhere"
 _HAS_JUNCTIONS = os.name == "nt"
 _JUNCTION = 0xA0000003  # Windows's reparse tag for its other kind of link to a folder
 
 
+class Trace:
+    """What the walk of a folder went by. While all of it stays the same, so does the walk.
+
+    `statuses` are of the folders that it listed and the files that it looked at, and `ruled` has
+    the rule files of each folder with some. Both go by paths below the root, where a folder's is
+    empty or ends in a slash. `grounds` are what the rules were made from.
+    """
+
+    def __init__(self) -> None:
+        self.statuses: dict[str, os.stat_result] = {}
+        self.ruled: dict[str, list[str]] = {}
+        self.grounds: list[object] = []
+
+
 def walk(
-    paths: PathName | Iterable[PathName], options: WalkOptions, on_notice: OnNotice
+    paths: PathName | Iterable[PathName],
+    options: WalkOptions,
+    on_notice: OnNotice,
+    trace: Trace | None = None,
 ) -> Iterator[Entry]:
     """The files of each argument in turn, a folder's sorted by path, and none of them twice.
 
     A missing path raises OptionError at the call. What only its content can rule out (a binary, a
-    key, too many bytes) is still yielded, and is `read`'s to refuse.
+    key, too many bytes) is still yielded, and is `read`'s to refuse. Any `trace` is filled in.
     """
-    return _walk_arguments([(name, _status(name)) for name in names_of(paths)], options, on_notice)
+    arguments = [(name, _status(name)) for name in names_of(paths)]
+    return _walk_arguments(arguments, options, on_notice, trace)
+
+
+def grounds_now(root: str, options: WalkOptions, ruled: Mapping[str, list[str]]) -> list[object]:
+    """The `grounds` that a walk would find today, if its rule files lay where they did."""
+    finder = _RuleFinder(root, options, unheard, trace := Trace())
+    for below, names in ruled.items():
+        finder.in_folder(finder.inherited, str(Path(root, below)), below, names)
+    return trace.grounds
 
 
 def names_of(paths: PathName | Iterable[PathName]) -> list[str]:
@@ -89,7 +118,10 @@ def _status(path: str) -> os.stat_result | OSError:
 
 
 def _walk_arguments(
-    arguments: list[tuple[str, os.stat_result | OSError]], options: WalkOptions, on_notice: OnNotice
+    arguments: list[tuple[str, os.stat_result | OSError]],
+    options: WalkOptions,
+    on_notice: OnNotice,
+    trace: Trace | None,
 ) -> Iterator[Entry]:
     places = [Path(os.path.realpath(path)) for path, _ in arguments]
     distinct = set(places)
@@ -109,7 +141,7 @@ def _walk_arguments(
         elif not stat.S_ISDIR(status.st_mode):
             yield _entry(path, Path(path).name, status, named=True)
         else:
-            walker = _FolderWalk(path, options, on_notice, tops)
+            walker = _FolderWalk(path, options, on_notice, tops, trace=trace)
             for entry in walker.entries():
                 if nested:
                     file = place / entry.relative
@@ -138,12 +170,13 @@ class _FolderWalk:
         on_notice: OnNotice,
         tops: set[Path],
         route: tuple[str, ...] = (),
+        trace: Trace | None = None,
     ) -> None:
         self.choice = Choice(options, root)
         self._root, self._options, self._on_notice = root, options, on_notice
         self._tops, self._route, self._outputs = tops, route, _outputs()
-        self._finder = _RuleFinder(root, options, on_notice)
-        self._inherited, self._above = self._finder.inherited()
+        self._finder, self._trace = _RuleFinder(root, options, on_notice, trace or Trace()), trace
+        self._inherited, self._above = self._finder.inherited, self._finder.above
         self._real_root = Path(os.path.realpath(root))
         self._stack: list[_Open] = []
         self._left_out: set[str] = set()  # to tell a link to one of these from a mere second name
@@ -205,6 +238,8 @@ class _FolderWalk:
                 return None
         if not cause:
             status = child.stat(follow_symlinks=is_link)
+            if self._trace:
+                self._trace.statuses[relative] = status
             if not stat.S_ISREG(status.st_mode):
                 cause = "a pipe, socket or device"
             elif self._outputs and (status.st_dev, status.st_ino) in self._outputs:
@@ -219,13 +254,15 @@ class _FolderWalk:
 
     def _enter(self, path: str, below: str, rules: Rules, real: Path | None) -> str | None:
         """Open a folder, or say why not."""
+        if self._trace:  # before the listing, so that no change can come between them unseen
+            self._trace.statuses[below] = os.stat(path)  # noqa: PTH116 (a Path is slow to make)
         with os.scandir(path) as listing:
             children = {_sorting_name(child): child for child in listing}
         if not _RULE_NAMES_LISTED.isdisjoint(children) or self._options.rules_from is not None:
             present = _RULE_NAMES.intersection(child.name for child in children.values())
-            if below and ".git" in present and self._finder.is_second_work_tree(path):
+            if (own := self._finder.in_folder(rules, path, below, present)) is None:
                 return WORK_TREE
-            rules = self._finder.entered(rules, path, self._above + octets(below), present)
+            rules = own
         if self._route:
             wanted = self._route[len(self._stack)]
             children = {name: child for name, child in children.items() if child.name == wanted}
@@ -292,10 +329,14 @@ def _is_junction(child: os.DirEntry[str]) -> bool:
 
 
 class _RuleFinder:
-    """Gathers the rules for a walk of `root`."""
+    """Gathers the rules for a walk of `root`, and notes in the `trace` all that they depend on.
 
-    def __init__(self, root: str, options: WalkOptions, on_notice: OnNotice) -> None:
+    `inherited` are the rules of the folders above the root, and `above` its path as they see it.
+    """
+
+    def __init__(self, root: str, options: WalkOptions, on_notice: OnNotice, trace: Trace) -> None:
         self._root, self._options, self._on_notice = root, options, on_notice
+        self._ruled, self._note = trace.ruled, trace.grounds.append
         self._repositories: set[Path] = set()
         self._committed: dict[str, dict[str, bytes]] | None = None
         self._names = [
@@ -308,30 +349,43 @@ class _RuleFinder:
             with Revision(root, options.rules_from) as revision:
                 self._committed = revision.rule_files()
             self._names = [name for name in self._names if name == ".gitignore"]
+        self.inherited, self.above = self._from_above()
+        patterns = *options.include, *options.exclude, *options.user_exclude
+        self._note((self.above, rooted(patterns, root)))
 
-    def inherited(self) -> tuple[Rules, str]:
-        """The rules of the folders above the root, and its path as those rules see it."""
+    def in_folder(
+        self, rules: Rules, path: str, below: str, names: Collection[str]
+    ) -> Rules | None:
+        """The rules in a folder that has these rule files, or None if it is a second work tree."""
+        self._ruled[below] = sorted(names)
+        if below and ".git" in names and self._is_second_work_tree(path):
+            self._note((below, WORK_TREE))
+            return None
+        return self._entered(rules, path, self.above + octets(below), names)
+
+    def _from_above(self) -> tuple[Rules, str]:
         folders = up_to_the_top(self._root)
         rules, key = Rules(self._options), ""
         if not os.access(folders[-1] / ".git", os.F_OK):
             rules = replace(rules, base=octets("/".join(folders[0].parts[1:])))
         while len(folders) > 1:
-            rules = self.entered(rules, str(folders.pop()), key, _RULE_NAMES)
+            rules = self._entered(rules, str(folders.pop()), key, _RULE_NAMES)
             key += octets(folders[-1].name) + "/"
         rules.ignores.admit(key.removesuffix("/"))
         return rules, key
 
-    def entered(self, rules: Rules, path: str, key: str, names: Container[str]) -> Rules:
+    def _entered(self, rules: Rules, path: str, key: str, names: Collection[str]) -> Rules:
         """The rules inside the folder at `path`, which may hold the rule files in `names`."""
         if ".git" in names:
             rules = self._in_repository(rules, Path(path), key)
         if files := {name: self._read(Path(path, name)) for name in self._names if name in names}:
+            self._note((key, files))
             rules = rules.adding(key, {n: d for n, d in files.items() if d}, self._on_notice)
         if self._committed and key in self._committed:
             rules = rules.adding(key, self._committed[key], self._on_notice, committed=True)
         return rules
 
-    def is_second_work_tree(self, path: str) -> bool:
+    def _is_second_work_tree(self, path: str) -> bool:
         """Whether this is a linked work tree of a repository whose checkout the walk is in."""
         own = _own_git_folder(Path(path))
         if own is None or own.parent.name != "worktrees":
@@ -350,6 +404,7 @@ class _RuleFinder:
         if self._options.no_ignore:
             return rules
         excludes, fold_case = _settings(folder, _shared(own))
+        self._note((key, fold_case, has_index and signature((own / "index").stat())))
         tracked = _Tracked(folder, len(key), self._on_notice)
         ignores = rules.ignores.in_new_repository(fold_case, lambda p: has_index and p in tracked)
         for file, path in (
@@ -357,6 +412,7 @@ class _RuleFinder:
             (".git/info/exclude", _shared(own) / "info" / "exclude"),
         ):
             if data := self._read(path):
+                self._note((file, data))
                 ignores = ignores.adding(file, key, data)
         return replace(rules, ignores=ignores)
 

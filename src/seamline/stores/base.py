@@ -293,6 +293,10 @@ class Store(ABC):
         """The generation that searches see, if there is one yet."""
         return next((generation for generation in self.generations() if generation.live), None)
 
+    def version(self, generation: Generation) -> str:
+        """What changes whenever a file of it is written or removed, or "" if the store has none."""
+        return ""
+
     @abstractmethod
     def create(self, settings: JsonObject, dimensions: int) -> Generation:
         """Add an empty draft."""

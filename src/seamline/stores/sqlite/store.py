@@ -64,6 +64,11 @@ class SqliteStore(Store):
         with self._database.transaction() as connection:
             return [generation_of(row) for row in connection.execute(_GENERATIONS)]
 
+    def version(self, generation: Generation) -> str:
+        with self._database.transaction() as connection:
+            statement = "SELECT hex(version) FROM generations WHERE id = ?"
+            return "".join(text for (text,) in connection.execute(statement, (generation.id,)))
+
     def create(self, settings: JsonObject, dimensions: int) -> Generation:
         with self._database.transaction(write=True) as connection:
             made = connection.execute(
