@@ -1,8 +1,10 @@
 import base64
 import json
+import random
 import re
 import string
 import textwrap
+from re import _parser
 
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from seamline.sources.credentials import credential_content, credential_name
 from seamline.sources.entries import WalkOptions
 from seamline.sources.read import read
 from seamline.sources.secrets import find_secrets, mask
+from seamline.sources.vendor_tokens import FORMATS
 from seamline.sources.walk import walk
 
 CAPITALS = string.ascii_uppercase + "234567"
@@ -54,6 +57,38 @@ def test_tokens_are_masked_and_named(kind, frame):
     assert mask(text) == frame.format(label.ljust(len(token), "_"))
 
 
+def shortest_example(pattern, rng):
+    """A match of the parsed pattern, of letters where it may be: the least like a token."""
+    parts = []
+    for operation, value in pattern:
+        match str(operation):
+            case "LITERAL":
+                parts.append(chr(value))
+            case "BRANCH":
+                parts.append(shortest_example(rng.choice(value[1]), rng))
+            case "MAX_REPEAT" | "POSSESSIVE_REPEAT":
+                parts += (shortest_example(value[2], rng) for _ in range(value[0]))
+            case "IN" if str(value[0][0]) == "CATEGORY":
+                parts.append(rng.choice("123" if "DIGIT" in str(value[0][1]) else "BCDEF"))
+            case "IN":
+                kind, member = value[0]
+                parts.append(chr(member if str(kind) == "LITERAL" else rng.randint(*member)))
+    return "".join(parts)
+
+
+@pytest.mark.parametrize(("kind", "shape"), FORMATS)
+def test_the_quick_checks_pass_over_no_format(kind, shape):
+    pattern = shape.replace("@", "[A-W]").replace("#", "[A-F]").replace("%", "[A-W]")
+    rng = random.Random(kind)
+    for _ in range(8):
+        token = shortest_example(_parser.parse(pattern), rng)
+        leads = (
+            ["12345678:"] if "Telegram" in kind else ["", *(f"{'Q' * n}." for n in (1, 6, 10, 11))]
+        )
+        for text in (lead + token for lead in leads):
+            assert [secret.end for secret in find_secrets(text)] == [len(text)]
+
+
 @pytest.mark.parametrize(
     ("frame", "value"),
     [
@@ -67,6 +102,7 @@ def test_tokens_are_masked_and_named(kind, frame):
         ("curl -H 'Authorization: Bearer {}'", noise(40)),
         ("bot = '123456789:{}'", "AA" + noise(33)),
         ("postgres://app:{}@db.internal:5432/app", "hunter2"),
+        (f"a://{'u' * 128}:{{}}@h", noise(256)),
         ("redis://:{}@cache", "p@ss%2Fw0rd!"),
     ],
 )

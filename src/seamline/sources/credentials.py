@@ -6,6 +6,7 @@ import re
 from functools import lru_cache
 
 from seamline.sources.languages import detect_language, kind_of
+from seamline.sources.patterns import lazy
 
 CREDENTIALS = "a private key or credentials"
 _ADVICE = " (to read it anyway, name the file; for a model, add --no-redact)"
@@ -29,23 +30,23 @@ _PLACED = (  # names that tell only with their folders
     *("/composer/auth.json", "/.composer/auth.json"),
 )
 _PLACED_NAMES = frozenset(path.rpartition("/")[2] for path in _PLACED)
-_COPY_SUFFIX = re.compile(
+_COPY_SUFFIX = lazy(
     r"(?:[._-](?:bak|backup|bkp|old|orig|save|swp|tmp|copy|\d[\d_-]*)|~| copy| \(\d+\)"
     r"|\.(?:local|dev|development|test|qa|stage|staging|prod|production|dec|decrypted|plain))\Z"
 )
-_TEMPLATE = re.compile(r"[._-](?:example|sample|template|tmpl|tpl|dist|defaults|schema|md)\b")
-_SSH_KEY = re.compile(r"id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][\w-]+)?|ssh_host_\w+_key")
+_TEMPLATE = lazy(r"[._-](?:example|sample|template|tmpl|tpl|dist|defaults|schema|md)\b")
+_SSH_KEY = lazy(r"id_(?:rsa|dsa|ecdsa|ed25519)(?:[_-][\w-]+)?|ssh_host_\w+_key")
 # `secrets.prod.yaml`, `prod-secrets.json`, `client_secret_123.json`; not `secrets.py`.
-_SECRET_DATA = re.compile(
+_SECRET_DATA = lazy(
     r"(?:(?:.*[._-])?(?:secrets|credentials)(?:[._-].*)?|(?:.*\.)?secret(?:\..*)?|client_secret.*)"
     r"\.(?:json|ya?ml|toml|ini|cfg|conf|properties|csv|xml)|\.?(?:secrets|credentials)\.txt"
 )
 # Each of these must account for the whole file, or a forged part would hide code from a scan.
-_PEM_FILE = re.compile(
+_PEM_FILE = lazy(
     r"(?:\s*+-----BEGIN [A-Z0-9 ]++-----(?:\s++[A-Z][A-Za-z-]++: [\w,.:/ -]*+)*+"
     r"(?:\s*?\n[A-Za-z0-9+/=]++)*+\s*+-----END [A-Z0-9 ]++-----)++\s*+"
 )
-_PUTTY_FILE = re.compile(r"PuTTY-User-Key-File-\d: [\w@.-]++\s++Encryption: [\w\s@:.+/=-]*+")
+_PUTTY_FILE = lazy(r"PuTTY-User-Key-File-\d: [\w@.-]++\s++Encryption: [\w\s@:.+/=-]*+")
 _JSON_FILES = (  # what it is, the fields that tell, and the others that it may have
     (
         "Terraform state",
@@ -66,8 +67,9 @@ _JSON_FILES = (  # what it is, the fields that tell, and the others that it may 
 )
 _AWS_COLUMNS = {"access key id", "secret access key"}
 _JSON_MARKS = ('"terraform_version"', '"service_account"', '"auths"')
-_KUBERNETES_LOGIN = re.compile(r" (?:client-key-data|token|password): [\w+/.-]{8}")
-_NOT_KUBECONFIG = re.compile(
+_KUBECONFIG = lazy(r"apiVersion: v1\s+clusters:")
+_KUBERNETES_LOGIN = lazy(r" (?:client-key-data|token|password): [\w+/.-]{8}")
+_NOT_KUBECONFIG = lazy(
     r"^(?!(?:apiVersion|clusters|contexts|current-context|kind|preferences|users):)[^\s#-]", re.M
 )
 
@@ -105,7 +107,7 @@ def credential_content(text: str, path: str = "") -> str | None:
     """Why this text as a whole is credentials, or None. Source that holds a key is not."""
     what, start = "", text[:400]
     is_pem = "-----BEGIN " in start and "PRIVATE KEY" in text and _PEM_FILE.fullmatch(text)
-    if is_pem or _PUTTY_FILE.fullmatch(text):
+    if is_pem or (start.startswith("PuTTY") and _PUTTY_FILE.fullmatch(text)):
         what = "a private key"
     elif "access key" in start.lower() and _columns(start) >= _AWS_COLUMNS:
         is_table = not path or path.lower().endswith((".csv", ".tsv", ".txt"))
@@ -115,7 +117,7 @@ def credential_content(text: str, path: str = "") -> str | None:
         for kind, needed, others in _JSON_FILES:
             if set(needed.split()) <= fields <= {*needed.split(), *others.split()}:
                 what = kind
-    elif re.match(r"apiVersion: v1\s+clusters:", start) and _KUBERNETES_LOGIN.search(text):
+    elif _KUBECONFIG.match(start) and _KUBERNETES_LOGIN.search(text):
         what = "" if _NOT_KUBECONFIG.search(text) else "a Kubernetes login"
     if not what or kind_of(detect_language(path, "")) == "code":  # code is masked instead
         return None

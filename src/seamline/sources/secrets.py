@@ -4,18 +4,19 @@ A mask is as long as what it hides, and no line end is ever hidden, so offsets a
 hold for the masked text. Mask a whole file before cutting it: half a key matches no format.
 """
 
-import base64
 import re
+from binascii import a2b_base64
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
-from string import ascii_letters, digits
+from itertools import accumulate, count, pairwise, repeat
+from operator import add
 
 from seamline.lines import LineCounter
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Notice, Source
 from seamline.sources.credentials import WITHHELD, is_credential_file
+from seamline.sources.patterns import lazy
+from seamline.sources.vendor_tokens import SHORT_TOKEN, TokenSearch
 
 Span = tuple[int, int]
 
@@ -133,99 +134,29 @@ def _listed(text: str, secrets: list[Secret]) -> str:
     lines = LineCounter(text)
     shown = [f"{one.kind} at line {lines.line_at(one.start)}" for one in secrets[:_MOST_LISTED]]
     more = len(secrets) - len(shown)
-    count = "a secret" if len(secrets) == 1 else f"{len(secrets)} secrets"
-    return f"{count}: {', '.join(shown)}" + (f" and {more} more" if more else "")
+    how_many = "a secret" if len(secrets) == 1 else f"{len(secrets)} secrets"
+    return f"{how_many}: {', '.join(shown)}" + (f" and {more} more" if more else "")
 
 
 # Tokens
 
-# Each kind with the shape that its vendor gives it. `@` stands for a letter or digit, `#` for a
-# hexadecimal digit, and `%` for a character of URL-safe base64. A length that may fail further on
-# has a bound, which keeps the search linear.
-_FORMATS = (
-    ("1Password token", r"ops_eyJ[\w+/-]{100,}"),
-    ("age secret key", r"AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{58,}"),
-    ("Airtable token", r"pat@{14}\.#{64}"),
-    ("Alibaba key ID", r"LTAI@{16,20}"),
-    ("Anthropic key", r"sk-ant-[a-z]{2,8}\d\d-%{20,}"),
-    ("Artifactory token", r"AKCp@{69}|cmVmdGtu@{56}"),
-    ("Atlassian token", r"AT[AC]TT3%{100,}|ATBB@{28,}"),
-    ("AWS key ID", r"AKIA[A-Z0-9]{16}|ASIA[A-Z0-9]{16}|ABIA[A-Z0-9]{16}|ACCA[A-Z2-7]{16}"),
-    ("AWS Bedrock key", r"ABSKQmVkcm9ja0FQSUtleS[\w+/]{40,}"),
-    ("Azure client secret", r"[\w~.-]{3}\dQ~[\w~.-]{31,34}"),
-    ("Brevo key", r"xkeysib-#{64}-@{16}"),
-    ("Buildkite token", r"bkua_#{40}"),
-    ("CircleCI token", r"CCIP(?:AT|RJ)_@{22}_#{40}"),
-    ("Clojars token", r"CLOJARS_@{60}"),
-    ("Databricks token", r"dapi#{32}"),
-    ("DigitalOcean token", r"do[opr]_v1_#{64}"),
-    ("Discord webhook", r"discord(?:app)?\.com/api/webhooks/\d{17,20}/%{60,}"),
-    ("Docker token", r"dckr_[op]at_%{27,}"),
-    ("Doppler token", r"dp\.(?:pt|st|sa|ct)\.(?:%{2,35}\.)?@{40,}"),
-    ("Dynatrace token", r"dt0[cs]\d\d\.@{24}\.@{64}"),
-    ("Figma token", r"figd_%{40,}"),
-    ("Fly token", r"fo1_%{43}|fm2_[\w+/]{100,}"),
-    ("GitHub token", r"gh[pousr]_@{30,}|github_pat_@{22}_\w{40,}|github_pat_\w{82}"),
-    ("GitLab token", r"gl(?:pat|ptt|dt|rt|cbt|ft|imt|oas|soat|agent)-%{20,}(?:\.@{2}\.@{9})?"),
-    ("Google API key", r"AIza%{35}"),
-    ("Google OAuth secret", r"GOCSPX-%{28}|ya29\.[\w.-]{40,}"),
-    ("Grafana token", r"glsa_@{32}_#{8}|glc_eyJ[\w+/]{32,}"),
-    ("Groq key", r"gsk_@{48,}"),
-    ("Heroku key", r"HRKU-%{36,}"),
-    ("Hugging Face token", r"hf_@{34,40}|api_org_@{34}"),
-    ("JSON web token", r"eyJ(?<![_-]eyJ)%{10,}+\.eyJ%{8,}+\.%{16,}"),
-    ("LangSmith key", r"lsv2_(?:pt|sk)_#{32}_#{10}"),
-    ("Linear key", r"lin_api_@{40}"),
-    ("Mailchimp key", r"#{32}-us\d\d?"),
-    ("Mailgun key", r"key-#{32}"),
-    ("Mapbox token", r"sk\.eyJ%{20,400}\.%{20,}"),
-    ("Netlify token", r"nfp_@{36}"),
-    ("New Relic key", r"NRAK-[A-Z0-9]{27}"),
-    ("Notion token", r"ntn_\d{11}@{35}|secret_@{43}"),
-    ("npm token", r"npm_@{36}"),
-    ("NuGet key", r"oy2[a-z0-9]{43}"),
-    ("NVIDIA key", r"nvapi-%{60,}"),
-    ("OpenAI key", r"sk-(?:proj|svcacct|admin|None)-%{32,}|sk-@{20}T3BlbkFJ@{20}|sk-@{48}"),
-    ("OpenRouter key", r"sk-or-v1-#{64}"),
-    ("API key", r"sk-@{32,}"),  # the shape that many servers of OpenAI's protocol have taken over
-    ("Perplexity key", r"pplx-@{48}"),
-    ("Pinecone key", r"pcsk_@{5,6}_@{50,}"),
-    ("PlanetScale token", r"pscale_(?:tkn|pw|oauth)_%{32,}"),
-    ("Postman key", r"PMAK-#{24}-#{34}"),
-    ("Pulumi token", r"pul-#{40}"),
-    ("PyPI token", r"pypi-AgE%{50,}"),
-    ("Replicate token", r"r8_@{37}"),
-    ("RubyGems key", r"rubygems_#{48}"),
-    ("SendGrid key", r"SG\.%{22}\.%{43}"),
-    ("Sentry token", r"sntryu_#{64}|sntrys_eyJ[\w+/]{60,}"),
-    ("Shopify token", r"shp(?:at|ca|pa|ss)_#{32}"),
-    ("Slack token", r"xox[abeprs]-\d%{18,}|xapp-\d-%{20,}"),
-    ("Slack webhook", r"hooks\.slack\.com/(?:services|workflows|triggers)/[\w/]{30,}"),
-    ("SonarQube token", r"sq[apu]_#{40}"),
-    ("Square token", r"sq0(?:atp|csp)-%{22,}"),
-    ("Stripe key", r"sk_(?:live|test)_@{16,}|rk_(?:live|test)_@{16,}|whsec_[A-Za-z0-9+/]{32,}"),
-    ("Supabase key", r"sbp_#{40}|sb_secret_%{30,}"),
-    ("Tailscale key", r"tskey-[a-z]{3,8}-@{8,20}-@{20,}"),
-    ("Telegram token", r"AA(?<=\d{8}:AA)%{32,33}"),
-    ("Terraform token", r"@{14}\.atlasv1\.%{60,}"),
-    ("Twilio key", r"SK#{32}"),
-    ("Vault token", r"hv[sbr]\.(?=[a-z]{0,23}[A-Z0-9])%{24,}"),
-    ("xAI key", r"xai-@{80}"),
-)
 _SHORTEST_TOKEN = 20
 _LONG_WORD = 32  # a shorter word is random only if it has a digit
-_DIGIT = re.compile(r"\d")
-_IN_TOKEN = bytes(
-    97 if chr(byte) in ascii_letters + digits + "_+/.~-" else 32 for byte in range(256)
+_DIGIT = lazy(r"\d")
+_IN_TOKEN = bytes(97 if bytes([byte]).isalnum() or byte in b"_+/.~-" else 32 for byte in range(256))
+_LONG_START = b" " + b"a" * _SHORTEST_TOKEN
+# A word that may be random, or hold a token. Few names do: most are shorter, and have no digit.
+_SUSPECT = lazy(
+    rf"(?=[A-Za-z_+/.~]{{0,{_LONG_WORD - 1}}}+[\w+/.~-]|{SHORT_TOKEN})[\w+/.~-]++", re.ASCII
 )
 # Names and paths of short words, which most long runs are.
-_PLAIN_NAME = re.compile(
+_PLAIN_NAME = lazy(
     r"[A-Z]?+[a-z]{2,12}+(?:[A-Z][a-z]{1,12}+){1,6}+"
     r"|(?:(?:[A-Z]{2,12}+|[A-Z]?+[a-z]{0,12}+)\d{0,2}+(?:[_./~+-]++|\Z))++"
 )
-_PLACEHOLDER = re.compile(r"EXAMPLE|REDACTED|x{8}|X{8}")
+_PLACEHOLDER = lazy(r"EXAMPLE|REDACTED|x{8}|X{8}")
 # What stands before a random value that has no format of its own.
-_NAMED = re.compile(
+_NAMED = lazy(
     r"(?:(?P<aws>aws_?secret\w{0,11}|secret_?access_?key)|secret(?:[_-]?key(?:_base)?)?"
     r"|passw(?:or)?d|(?:api|access|account|private|signing|encryption|master)[_-]?key"
     r"|token|client-key-data)"
@@ -233,67 +164,65 @@ _NAMED = re.compile(
     r"""|(?:\bbearer|authorization["']? *[:=] *["']?(?:basic|token)) \Z""",
     re.IGNORECASE,
 )
-_GIVEN = re.compile(r"""(?:[:=>]\s*[br]?\\?["'`]?|[rRcCnN] )\Z""")  # how `_NAMED` ends; far quicker
+_NAME_CLUES = ("secret", "passw", "key", "token", "bearer", "basic")  # `_NAMED` holds one
+_GIVEN = lazy(r"""["'`]?\\?[br]?\s*+[:=>]| [rRcCnN]""")  # how `_NAMED` ends, read backwards
 _NAME_REACH, _PAIR_REACH = 64, 200
-_URL_PASSWORD = re.compile(
-    r"""://([^\s/:"'`<>]{0,128}+):([^\s/"'`<>(){}\[\]\\]{1,256})@(?=[\w\[${%])"""
-)
-_NO_PASSWORD = re.compile(
+_URL_PASSWORD = lazy(r"""://([^\s/:"'`<>]{0,128}+):([^\s/"'`<>(){}\[\]\\]{1,256})@(?=[\w\[${%])""")
+_LONGEST_LOGIN = 400  # more than `_URL_PASSWORD` reads
+_NO_PASSWORD = lazy(
     r"\$\w+|%(?:[a-z_]\w*%?)?|%[a-z]+#|[*x._-]+|redacted.*|pwd?|bar|test|x-oauth-basic"
     r"|(?:(?:my|your|db|the|some)[_-]?)?(?:pass(?:wd|word)?|secret|token)",
     re.IGNORECASE,
 )
 
 
-@cache
-def _formats() -> re.Pattern[str]:
-    """One pattern for all formats. The number of the empty group that matched tells which."""
-    shapes = "|".join(f"(?:{shape})()" for _, shape in _FORMATS)
-    for sign, meaning in (("@", "[A-Za-z0-9]"), ("#", "[0-9a-fA-F]"), ("%", r"[\w-]")):
-        shapes = shapes.replace(sign, meaning)
-    # A token may follow an escape or a terminal's colour code.
-    starts = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[\d\[]m))"
-    return re.compile(rf"{starts}(?:{shapes})(?![A-Za-z0-9])", re.ASCII)
-
-
-def _long_words(text: str) -> Iterator[Span]:
-    """The runs that could hold a token. Finding them first spares the patterns most of a text."""
-    shapes = text.encode("ascii", "replace").translate(_IN_TOKEN) + b" "
-    end, ending = 0, b"a" * _SHORTEST_TOKEN + b" "  # with the space, `find` takes long strides
-    while (found := shapes.find(ending, end)) >= 0:
-        end = found + _SHORTEST_TOKEN
-        yield shapes.rfind(b" ", 0, found) + 1, end
+def _suspects(text: str) -> Iterator[re.Match[str]]:
+    """The words that could hold a token. Finding them first spares the patterns most of a text."""
+    shapes = b" " + text.encode("ascii", "replace").translate(_IN_TOKEN)
+    # In this direction the search takes long strides, and no Python runs for a word.
+    *pieces, _ = shapes.rsplit(_LONG_START)
+    starts = map(add, accumulate(map(len, pieces)), count(0, len(_LONG_START)))
+    return filter(None, map(_SUSPECT.match, repeat(text), starts))
 
 
 def _tokens(text: str) -> Iterator[Secret]:
-    for start, end in _long_words(text):
-        if _PLAIN_NAME.fullmatch(text, start, end):
-            continue
-        word = text[start:end]
-        matches = list(_formats().finditer(text, start, end))
-        for match in matches:
-            kind = _FORMATS[(match.lastindex or 0) - 1][0]
-            if not _PLACEHOLDER.search(match[0]):
-                yield _secret(kind, match.span())
-        if matches or _PLACEHOLDER.search(word):
-            continue
-        if word.startswith("LS0tLS1CRUdJTi") and _encodes_private_key(word):
-            yield _secret("private key", (start, end))
-        elif len(word) == 40 and _is_aws_secret(text, start, end):
-            yield _secret("AWS secret key", (start, end))
-        elif not _may_be_random(word) or text.startswith("(", end):
-            continue
-        elif _GIVEN.search(text, max(0, start - 24), start):
-            name = _NAMED.search(text, max(0, start - _NAME_REACH), start)
-            if name and _is_random(word[:64]):
-                yield _secret("AWS secret key" if name["aws"] else "credential", (start, end))
+    suspects = [word for word in _suspects(text) if not _PLAIN_NAME.fullmatch(word[0])]
+    if not suspects:
+        return
+    search = TokenSearch(text, (word[0] for word in suspects))
+    for suspect in suspects:
+        start, end = suspect.span()
+        if matches := search.tokens(start, end):
+            for kind, match in matches:
+                if not _PLACEHOLDER.search(match[0]):
+                    yield _secret(kind, match.span())
+        elif (kind := _kind_of_value(text, start, end)) and not _PLACEHOLDER.search(suspect[0]):
+            yield _secret(kind, (start, end))
+
+
+def _kind_of_value(text: str, start: int, end: int) -> str:
+    """The kind of secret that a word of no vendor's format is, or an empty string."""
+    word = text[start:end]
+    if word.startswith("LS0tLS1CRUdJTi") and _encodes_private_key(word):
+        return "private key"
+    if len(word) == 40 and _is_aws_secret(text, start, end):
+        return "AWS secret key"
+    if text.startswith("(", end) or not _GIVEN.match(text[max(0, start - 24) : start][::-1]):
+        return ""
+    before = text[max(0, start - _NAME_REACH) : start]
+    if before.isascii() and not any(map(before.lower().__contains__, _NAME_CLUES)):
+        return ""
+    name = _may_be_random(word) and _NAMED.search(text, start - len(before), start)
+    if name and _is_random(word[:64]):
+        return "AWS secret key" if name["aws"] else "credential"
+    return ""
 
 
 def _is_aws_secret(text: str, start: int, end: int) -> bool:
     """Such a key has no prefix, but tends to stand near its ID."""
     near = text[max(0, start - _PAIR_REACH) : end + _PAIR_REACH]
-    is_base64 = re.fullmatch(r"(?=.*[G-Z])[A-Za-z0-9+/]+", text[start:end])
-    return bool(is_base64 and re.search(r"\bA[KS]IA[A-Z0-9]{16}\b", near))
+    has_id = "IA" in near and re.search(r"\bA[KS]IA[A-Z0-9]{16}\b", near)
+    return bool(has_id and re.fullmatch(r"(?=.*[G-Z])[A-Za-z0-9+/]+", text[start:end]))
 
 
 def _may_be_random(word: str) -> bool:
@@ -311,11 +240,13 @@ def _is_random(word: str) -> bool:
 
 def _encodes_private_key(word: str) -> bool:
     start = re.match(r"[A-Za-z0-9+/]{64}", word)
-    return start is not None and b"PRIVATE KEY" in base64.b64decode(start[0])
+    return start is not None and b"PRIVATE KEY" in a2b_base64(start[0])
 
 
 def _url_passwords(text: str) -> Iterator[Secret]:
-    for match in _URL_PASSWORD.finditer(text):
+    if "@" not in text or (last := text.rfind("://")) < 0:
+        return
+    for match in _URL_PASSWORD.finditer(text, 0, last + _LONGEST_LOGIN):
         if not _NO_PASSWORD.fullmatch(match[2]) and not re.match(r"\d{1,5}[?#,;]", match[2]):
             yield _secret("password", match.span(2))
 
@@ -326,25 +257,21 @@ def _secret(kind: str, *parts: Span) -> Secret:
 
 # Private keys
 
-_KEY_EDGE = re.compile(r"PRIVATE KEY(?: BLOCK)?(?:-----| ----)|Private-Lines: \d+|Private-MAC: ")
+_KEY_EDGE = lazy(r"PRIVATE KEY(?: BLOCK)?(?:-----| ----)|Private-Lines: \d+|Private-MAC: ")
 _LONGEST_KEY = 32_000
 # Escapes, entities and a field are matched only so that their letters are not taken for base64.
-_BASE64 = re.compile(
-    r"\\++[nrt]|&#\w++;|DEK-Info: [\w,-]++|((?:[A-Za-z0-9+/]|\\/|\\u002[bB])++=*+)"
-)
+_BASE64 = lazy(r"\\++[nrt]|&#\w++;|DEK-Info: [\w,-]++|((?:[A-Za-z0-9+/]|\\/|\\u002[bB])++=*+)")
 # Between two lines of a key: PEM's own fields, or the quotes and escapes of a string literal.
-_KEY_GAP = re.compile(
-    r"(?:\\++[nrt]|&#\w++;|[^A-Za-z0-9]|[A-Z][A-Za-z-]++: [^\n\\]*+|[bruL](?=[\"']))*+"
-)
-_ENDS_LINE = re.compile(r"""[ \t]*+(?:[\r\n"'`<&-]|\\+[nr]|\Z)""")
-_WEB_KEY_PART = re.compile(
+_KEY_GAP = lazy(r"(?:\\++[nrt]|&#\w++;|[^A-Za-z0-9]|[A-Z][A-Za-z-]++: [^\n\\]*+|[bruL](?=[\"']))*+")
+_ENDS_LINE = lazy(r"""[ \t]*+(?:[\r\n"'`<&-]|\\+[nr]|\Z)""")
+_WEB_KEY_PART = lazy(
     r"""\b(?:d[pq]?|p|qi?|k)\\?["']?[ \t]*+(?::|=>)[ \t]*+\\?["']([\w-]{22,}+)""", re.ASCII
 )
 
 
 def _web_keys(text: str) -> Iterator[Secret]:
     """The private members of JSON web keys."""
-    if "kty" in text:
+    if text.rfind("kty") >= 0:  # quicker than `in`, which looks for the last letter first
         yield from (_secret("private key", part.span(1)) for part in _WEB_KEY_PART.finditer(text))
 
 
