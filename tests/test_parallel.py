@@ -3,8 +3,14 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import closing
+from copy import copy
 
 import pytest
+
+from seamline.parallel import Worker
+from seamline.records import Document, Unit
+from seamline.sources.documents import DocumentSource
 
 # Each worker holds a connection to the test open for as long as it lives.
 TASK = """
@@ -58,3 +64,10 @@ def test_a_killed_parent_leaves_no_worker_behind(tmp_path, seconds):
                 orphans.append(worker)
                 os.kill(worker, signal.SIGTERM)
     assert not orphans
+
+
+def test_records_come_back_from_a_worker_as_they_went():
+    unit = Unit(0, 9, 1, 2, "class", "A", (Unit(3, 9, 2, 2, "function", "b\ud800"),))
+    records = [unit, Document("a", "text", {"tags": [1]}), DocumentSource("a", "", "text")]
+    with closing(Worker.of(copy)) as worker:
+        assert worker.ask(records) == records

@@ -10,6 +10,8 @@ pool's 0.15 s.
 """
 
 import contextlib
+import gc
+import io
 import os
 import pickle
 import subprocess
@@ -18,8 +20,9 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from functools import cache, partial
 from itertools import chain, islice
+from operator import attrgetter
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
@@ -36,6 +39,7 @@ _ITEMS_AHEAD = 16  # for each thread, so that one slow call leaves the others wo
 # Less is done before a worker would have started.
 _BYTES_WORTH_WORKERS = 2 << 20
 _BYTES_AN_ITEM = 4096  # what an item costs however small it is
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _CHILD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 
 
@@ -240,7 +244,7 @@ class Worker:
         try:
             # Requests are pickled twice, so that the thread that reads them imports nothing.
             process.stdin.write(pickle.dumps(self._task) if fresh else b"")
-            process.stdin.write(pickle.dumps(pickle.dumps(batch)))
+            process.stdin.write(pickle.dumps(_pickled(batch)))
             process.stdin.flush()
             return pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError):
@@ -259,8 +263,32 @@ class Worker:
                 pass
 
 
+class _Pickler(pickle.Pickler):
+    """Sends our frozen records as calls of their classes, which is quicker than by their state."""
+
+    def reducer_override(self, value: Any) -> Any:
+        arguments = _arguments_of(type(value))
+        return (type(value), arguments(value)) if arguments else NotImplemented
+
+
+@cache
+def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
+    """What reads the arguments back from a record, if they are all that it holds."""
+    slots = vars(kind).get("__slots__", ())
+    is_plain = slots == vars(kind).get("__match_args__") and not hasattr(kind, "__post_init__")
+    is_ours = kind.__module__.startswith("seamline.") and kind.__reduce__ is object.__reduce__
+    return attrgetter(*slots) if is_plain and is_ours and len(slots) > 1 else None
+
+
+def _pickled(value: object) -> bytes:
+    data = io.BytesIO()
+    _Pickler(data, pickle.HIGHEST_PROTOCOL).dump(value)
+    return data.getvalue()
+
+
 def _serve() -> None:
     """A worker's life: load the task, then answer each batch until the parent has gone."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # the process is ours, and makes few cycles
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a task prints must not enter the replies
     requests: SimpleQueue[bytes] = SimpleQueue()
@@ -274,7 +302,7 @@ def _serve() -> None:
                 answer = list(task(batch))
             except Exception as error:
                 answer = error
-            replies.write(pickle.dumps(answer))
+            replies.write(_pickled(answer))
             replies.flush()
     os._exit(0)
 
