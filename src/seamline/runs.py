@@ -2,13 +2,11 @@
 
 A *run* is an identifier or word: what stands between ASCII spaces and punctuation. Keyword terms
 and the built-in embedder's tokens both come from runs, so one split serves the two, and Python
-code sees only the runs that are distinct.
+code sees a run that repeats about once.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, count
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -18,6 +16,9 @@ _T = TypeVar("_T")
 _BLANK_PUNCTUATION = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 )
+_PADDING = b" " * 16  # so that as many bytes can be read from the start of any run
+_FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)  # as masks
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 _TEXTS_AT_ONCE = 512
 _CACHED_RUNS, _LONGEST_CACHED = 300_000, 160
 
@@ -41,22 +42,47 @@ class Numbers(NamedTuple):
 
 
 class Runs:
-    """The runs of several texts, each as its place among the distinct ones."""
+    """The runs of several texts, each as its place in a list that has few of them twice."""
 
     def __init__(self, texts: Sequence[str]) -> None:
-        split = list(map(runs, texts))
-        self._bounds = np.cumsum([0, *map(len, split)])
-        self._distinct: dict[bytes, int] = defaultdict(count().__next__)
-        places = map(self._distinct.__getitem__, chain.from_iterable(split))
-        self._places = np.fromiter(places, np.intp, self._bounds[-1])
+        encoded = [text.encode("utf-8", "replace") for text in texts]
+        data = b" ".join([b"", *encoded, _PADDING]).translate(_BLANK_PUNCTUATION)
+        is_blank = np.frombuffer(data, np.uint8) == ord(" ")
+        starts, ends = (np.flatnonzero(is_blank[1:] != is_blank[:-1]) + 1).reshape(-1, 2).T
+        self._bounds = starts.searchsorted(np.cumsum([0, *(len(text) + 1 for text in encoded)]))
+        twins = _twins(data, starts, ends - starts)
+        listed = np.flatnonzero(twins == np.arange(len(twins)))
+        places = np.empty_like(twins)
+        places[listed] = np.arange(len(listed))
+        self._places = places.take(twins)
+        spans = zip(starts[listed].tolist(), ends[listed].tolist(), strict=True)
+        self._listed = [data[start:end] for start, end in spans]
 
     def numbers(self, packed: Callable[[bytes], bytes]) -> Numbers:
         """Each text's numbers in order, given the packed numbers of any run."""
-        values, sizes = Numbers.of(list(map(packed, self._distinct)))
+        values, sizes = Numbers.of(list(map(packed, self._listed)))
         starts, sizes = (sizes.cumsum() - sizes).take(self._places), sizes.take(self._places)
         before = np.concatenate(([0], sizes.cumsum()))
         places = np.repeat(starts - before[:-1], sizes) + np.arange(before[-1])
         return Numbers(values.take(places), np.diff(before[self._bounds]))
+
+
+def _twins(data: bytes, starts: NDArray[np.intp], sizes: NDArray[np.intp]) -> NDArray[np.intp]:
+    """For each run, the place of an equal one that stands for both, or else its own place.
+
+    It is a hash table of the first 16 bytes. A run that fills them, or whose slot has gone to
+    another, stands for itself. No run has a zero byte, so those can pad the shorter ones.
+    """
+    eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # one from each offset
+    low = eights[starts] & _FIRST_BYTES.take(sizes, mode="clip")
+    high = eights[starts + 8] & _FIRST_BYTES.take(sizes - 8, mode="clip")
+    bits = len(starts).bit_length() + 1
+    slots = ((low * _GOLDEN_RATIO + high) * _GOLDEN_RATIO >> 64 - bits).astype(np.intp)
+    own, table = np.arange(len(starts)), np.empty(1 << bits, np.intp)
+    table[slots] = own
+    other = table.take(slots)
+    is_equal = (low.take(other) == low) & (high.take(other) == high) & (sizes < 16)
+    return np.where(is_equal, other, own)
 
 
 @lru_cache(maxsize=1)
