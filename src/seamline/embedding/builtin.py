@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -159,6 +159,7 @@ class WordTokenizer:
 
     def __init__(self, vocabulary: Sequence[str]) -> None:
         self._vocabulary = vocabulary
+        self._starting_with = cache(self._ids_starting_with)
         self.packed = RunCache(self._pack_run).__getitem__
 
     def ids(self, text: str) -> Ids:
@@ -178,20 +179,21 @@ class WordTokenizer:
         """WordPiece: take the longest known start, again and again."""
         if len(word) > _LONGEST_WORD:
             return []
-        pieces, vocabulary = [], self._vocabulary
+        pieces = []
         while word:
-            place = bisect_right(vocabulary, word) - 1
-            while place >= 0 and not word.startswith(token := vocabulary[place]):
-                # Every known start of the word is also a start of its neighbour in the order.
-                shared = 0
-                while token[shared] == word[shared]:
-                    shared += 1
-                place = bisect_right(vocabulary, word[:shared], 0, place) - 1
-            if place < 0:
-                return []
-            pieces.append(place)
-            word = word[len(token) :]
+            known, start = self._starting_with(word[0]), word
+            while start not in known:
+                if not (start := start[:-1]):
+                    return []
+            pieces.append(known[start])
+            word = word[len(start) :]
         return pieces
+
+    def _ids_starting_with(self, letter: str) -> dict[str, int]:
+        """A letter at a time, since a query needs few and all would take longer than its search."""
+        first = bisect_left(self._vocabulary, letter)
+        end = bisect_left(self._vocabulary, chr(ord(letter) + 1))
+        return dict(zip(self._vocabulary[first:end], range(first, end), strict=True))
 
 
 def words_of(run: bytes) -> list[str]:

@@ -6,7 +6,7 @@ on which files came together. Every search imports this, so chunking code is imp
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from hashlib import sha256
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from seamline.embedding import Embedder, passage
+from seamline.embedding import Embedder, Vectors, passage
 from seamline.embedding.base import unit_rows
 from seamline.errors import InputError, SeamlineError
 from seamline.indexing.documents import tags_of
@@ -25,6 +25,7 @@ from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Notice, Region, Source
 from seamline.sources.documents import DocumentSource
 from seamline.stores.base import PARTLY_INDEXED, FileState, FileText, Float16s, IndexedFile
+from seamline.stores.vectors import widened
 
 if TYPE_CHECKING:
     from seamline.chunking.options import ChunkOptions
@@ -161,24 +162,35 @@ def with_vectors(
     """
     from seamline.chunking.regions import group_regions
 
+    if not files:
+        return []
     # All comes from the rounded vectors, so that it is no different when they are reused.
-    done, ends = [], accumulate(map(len, leaves), initial=0)
-    for file, chunks, (start, end) in zip(files, leaves, pairwise(ends), strict=True):
-        vectors = rounded[start:end].astype(np.float32)
-        groups = group_regions(chunks, vectors)
-        sums = [vectors[group.start : group.stop].sum(axis=0) for group in groups]
-        means = unit_rows(np.array([*sums, sum(sums)])).astype(np.float16)
+    vectors = widened([rounded.astype("<f2", copy=False).tobytes()], rounded.shape[1])
+    spans = [slice(*ends) for ends in pairwise(accumulate(map(len, leaves), initial=0))]
+    grouped = [group_regions(own, vectors[span]) for own, span in zip(leaves, spans, strict=True)]
+    region_sums = _sums(vectors, map(len, chain.from_iterable(grouped)))
+    region_means = unit_rows(region_sums).astype(np.float16)
+    file_means = unit_rows(_sums(region_sums, map(len, grouped))).astype(np.float16)
+    done, first = list[IndexedFile](), 0
+    for file, chunks, span, groups in zip(files, leaves, spans, grouped, strict=True):
         done.append(
             replace(
                 file,
-                vectors=rounded[start:end],
+                vectors=rounded[span],
                 parents=[place for place, group in enumerate(groups) for _ in group],
                 regions=[_region(chunks[group.start : group.stop]) for group in groups],
-                region_vectors=means[:-1],
-                file_vector=means[-1:],
+                region_vectors=region_means[first : first + len(groups)],
+                file_vector=file_means[len(done), None],
             )
         )
+        first += len(groups)
     return done
+
+
+def _sums(rows: Vectors, sizes: Iterable[int]) -> Vectors:
+    """The sum of each stretch of so many rows."""
+    spans = pairwise(accumulate(sizes, initial=0))
+    return np.array([rows[a] if b == a + 1 else np.add.reduce(rows[a:b]) for a, b in spans])
 
 
 def _region(leaves: Sequence[Chunk]) -> Region:

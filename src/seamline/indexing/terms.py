@@ -91,13 +91,14 @@ def parts(run: bytes) -> list[str]:
     """The lower-case words in one of `runs`: `parseHTTPHeader_v2` gives parse http header v 2."""
     if run.isascii():
         return [part.lower().decode() for part in _ASCII_PARTS.findall(run)]
+    text = unicodedata.normalize("NFKC", run.decode())
+    if _is_one_word(text):  # as most are
+        return [_folded(text)]
     words: list[str] = []
-    for kind, letters in groupby(unicodedata.normalize("NFKC", run.decode()), _kind):
+    for kind, letters in groupby(text, _kind):
         word = "".join(letters)
         if kind == "unspaced":
             words += [*word, *map("".join, pairwise(word))]
-        elif kind == "spaced" and word[1:].islower():  # as most are: no hump to look for
-            words.append(_folded(word))
         elif kind == "spaced":
             humps = [n for n, (a, b) in enumerate(pairwise(word), 1) if a.islower() and b.isupper()]
             words += [_folded(word[start:end]) for start, end in pairwise((0, *humps, len(word)))]
@@ -110,8 +111,9 @@ def stems(run: bytes) -> list[str]:
     if len(words) > 1 and len(run) <= _LONGEST_WORD:
         words.append("".join(words))
     found = [stem(word) for word in words if len(word) <= _LONGEST_WORD]
-    if not run.isascii():  # a name in curly quotes, or beside a dash, is still that name
-        beside = (whole for name in _ASCII_WORD.findall(run.decode()) for whole in _whole(name))
+    # A name in curly quotes, or beside a dash, is still that name.
+    if not run.isascii() and (names := _ASCII_WORD.findall(run.decode())):
+        beside = (whole for name in names for whole in _whole(name))
         found += [whole for whole in dict.fromkeys(beside) if whole not in found]
     return found
 
@@ -122,7 +124,8 @@ def stem(word: str) -> str:
 
 def joined(name: str) -> str:
     """A name in the one spelling that `get_client`, `GetClient` and `getclient` share."""
-    return b"".join(runs(name)).replace(b"_", b"").decode().casefold()
+    letters = name if name.isidentifier() else b"".join(runs(name)).decode()
+    return letters.replace("_", "").casefold()
 
 
 def without_extension(path: str) -> str:
@@ -147,6 +150,11 @@ def _kind(letter: str) -> str:
         return "gap"
     point = ord(letter)
     return "unspaced" if any(low <= point <= high for low, high in _UNSPACED) else "spaced"
+
+
+def _is_one_word(text: str) -> bool:
+    """Whether it is all letters of spaced scripts, with no capital to make a hump."""
+    return set(map(_kind, text)) == {"spaced"} and not any(map(str.isupper, text[1:]))
 
 
 def _folded(word: str) -> str:
@@ -186,4 +194,5 @@ _packed_run = RunCache(_pack_run).__getitem__
 
 @lru_cache(maxsize=16)
 def path_terms(path: str) -> list[int]:
-    return [term(PATH, word) for run in runs(without_extension(path)) for word in stems(run)]
+    terms: list[int] = (text_terms(without_extension(path)) + PATH).tolist()
+    return terms
