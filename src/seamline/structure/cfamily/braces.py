@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from seamline.structure.cfamily.lexer import Directive, Lexed, skip
 
-_OPENER = re.compile(r"\{")
+_BRACE = re.compile(r"[{}]")
 _LABELS = re.compile(r"(?:\s*+(?:case\b[^:\n]*+|\w++(?: \w++)?[ \t]*+):(?!:)[ \t\r\v]*+\n)*+\s*+")
 _MAY_BE_FLAT = re.compile(r'\b(?:namespace|extern\s*+"++\s*+$|(?:class|struct)\b[^()=]{0,200}+$)')
 _STATEMENT = re.compile(r"(?:if|else|for|foreach|while|do|switch|case|default|try|catch)\b|\{")
@@ -52,37 +52,43 @@ class _Pairing:
         self._directives = directives
         self._conditionals: list[_Conditional] = []
         self._twins: list[tuple[int, int]] = []  # braces that open one body in different branches
+        self._opened = 0
+        self._has_surplus = False
 
     def run(self) -> bool:
         """Fill `closers`, and tell whether every brace found its partner."""
-        code, directives = self._lexed.code, self._directives
         top: _Open | None = None
-        surplus = False
-        previous = 0
-        # The regex engine finds one character several times faster than any of three.
-        braces = map(re.Match.start, _OPENER.finditer(code.replace("}", "{")))
-        for offset in sorted([*braces, *directives]):
-            character, end = code[offset], offset + 1
-            if character == "{":
-                top = self._open(top, offset, previous)
-            elif character == "#":
-                top, end = self._branch(top, directives[offset]), directives[offset].end
-            elif top is None:
-                surplus = True
-            else:
-                top = self._close(top, offset)
-            previous = end
+        start = 0
+        for directive in self._directives.values():
+            top = self._branch(self._read(top, start, directive.start), directive)
+            start = directive.end
+        self._read(top, start, len(self._lexed.code))
         for twin, chosen in reversed(self._twins):
             if chosen in self.closers:
                 self.closers[twin] = self.closers[chosen]
-        return not surplus and len(self.closers) == code.count("{")
+        return not self._has_surplus and len(self.closers) == self._opened
 
-    def _open(self, top: _Open | None, offset: int, previous: int) -> _Open:
-        return _Open(offset, top)
-
-    def _close(self, top: _Open, offset: int) -> _Open | None:
-        self.closers[top.offset] = offset
-        return top.outer
+    def _read(self, top: _Open | None, start: int, end: int) -> _Open | None:
+        """Pair the braces between two directives. Takes and returns the innermost unclosed one."""
+        find, closers = self._lexed.code.find, self.closers
+        unclosed = []  # most close before the next directive, and need no place in the stack
+        opener, closer = find("{", start, end), find("}", start, end)
+        while opener >= 0 or closer >= 0:
+            if closer < 0 or 0 <= opener < closer:
+                unclosed.append(opener)
+                self._opened += 1
+                opener = find("{", opener + 1, end)
+                continue
+            if unclosed:
+                closers[unclosed.pop()] = closer
+            elif top:
+                closers[top.offset], top = closer, top.outer
+            else:
+                self._has_surplus = True
+            closer = find("}", closer + 1, end)
+        for opener in unclosed:
+            top = _Open(opener, top)
+        return top
 
     def _branch(self, top: _Open | None, directive: Directive) -> _Open | None:
         """Start each branch as the `#if` found things, and go on as the first live one ends."""
@@ -122,6 +128,16 @@ class _PairingByIndentation(_Pairing):
         self._leftmost = _leftmost_closers(lexed, counted)
         self._closed_indent = 0  # of the brace that was closed last
 
+    def _read(self, top: _Open | None, start: int, end: int) -> _Open | None:
+        previous = start
+        for brace in _BRACE.finditer(self._lexed.code, start, end):
+            if brace[0] == "{":
+                top = self._open(top, brace.start(), previous)
+            elif top:
+                top = self._close(top, brace.start())
+            previous = brace.end()
+        return top
+
     def _open(self, top: _Open | None, offset: int, previous: int) -> _Open:
         if top and top.is_sound:
             return _Open(offset, top, is_sound=True)
@@ -159,7 +175,8 @@ class _PairingByIndentation(_Pairing):
 
     def _pair(self, top: _Open, offset: int) -> _Open | None:
         self._closed_indent = top.indent
-        return super()._close(top, offset)
+        self.closers[top.offset] = offset
+        return top.outer
 
     def _doubles_a_closer(self, offset: int) -> bool:
         return self._lexed.code[offset - 1] == "}" and self._lexed.starts_line(offset - 1)

@@ -7,6 +7,7 @@ unclosed comment or string, which is what keeps the pass linear.
 import re
 from bisect import bisect_right
 from dataclasses import dataclass
+from functools import cache
 
 from seamline.lines import line_starts, with_newlines
 from seamline.structure.comments import STRINGS, comment_pattern, string_pattern
@@ -39,14 +40,16 @@ _DIRECTIVE = (
     rf"""#(?:[^\n\\/"']++|\\(?:[ \t\r]*+\n)?|{_C_COMMENT}"""
     rf"|{STRINGS['double']}|{STRINGS['character']}|[/'])*+"
 )
-_C_NOISE = re.compile(
+_C_NOISE = (
     f"{_C_COMMENT}|{STRINGS['raw']}|{STRINGS['double']}|{STRINGS['character']}{_MORE_CHARACTERS}"
     f"|{_DIRECTIVE}"
 )
-_CSHARP_NOISE = re.compile(f"{comment_pattern('csharp')}|{string_pattern('csharp')}|#.*+")
-_FILLERS = {'"': STRING, "'": STRING, "#": DIRECTIVE}  # by first character; all else is comment
+_CSHARP_NOISE = f"{comment_pattern('csharp')}|{string_pattern('csharp')}|#.*+"
+# By the first character of what they stand for.
+_FILLERS = {"/": COMMENT, '"': STRING, "'": STRING, "#": DIRECTIVE}
+_STARTS_NOISE = bytes(chr(byte) in _FILLERS for byte in range(256))
 
-_FILLED = re.compile("##*+")
+_FILLED = re.compile("#++")
 _PARTS = re.compile(r"#[ \t]*+(\w*+)[ \t]*+(.{0,200})")
 _NEVER = re.compile(r"\(?(?:0|false)\)?\s*(?:$|/|&&)")
 _ROLES = {
@@ -64,9 +67,9 @@ class Lexed:
         self.text = " " + text[1:] if text.startswith("\ufeff") else text
         self.csharp = language == "csharp"
         if self.csharp:  # where `@class` is a name like any other
-            self.code = _CSHARP_NOISE.sub(_filler, self.text).replace("@", "$")
+            self.code = _masked(self.text, _CSHARP_NOISE).replace("@", "$")
         else:
-            self.code = _C_NOISE.sub(_filler, self.text)
+            self.code = _masked(self.text, _C_NOISE)
         # Line n is text[line_starts[n - 1]:line_starts[n]].
         self.line_starts = line_starts(text)
         self._indents: dict[int, tuple[int, int]] = {}
@@ -101,9 +104,27 @@ class Lexed:
         return self._indents[line]
 
 
-def _filler(match: re.Match[str]) -> str:
-    noise = match[0]
-    return _FILLERS.get(noise[0], COMMENT) * len(noise)
+def _masked(text: str, pattern: str) -> str:
+    """`text` with each match of `pattern` filled in."""
+    noise = _compiled(pattern)
+    # Finding one byte is several times faster than the regex engine's search for any of four.
+    find = text.encode("ascii", "replace").translate(_STARTS_NOISE).find
+    pieces: list[str] = []
+    done = offset = 0
+    while (start := find(True, offset)) >= 0:
+        offset = start + 1
+        if match := noise.match(text, start):
+            offset = match.end()
+            pieces += text[done:start], _FILLERS[text[start]] * (offset - start)
+            done = offset
+    pieces.append(text[done:])
+    return "".join(pieces)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """For patterns that are slow to compile, and of which most runs need one."""
+    return re.compile(pattern)
 
 
 def skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
@@ -146,12 +167,13 @@ class Directive:
 
 def read_directives(lexed: Lexed) -> dict[int, Directive]:
     """The directives by their start. A block that is never closed runs to the end of the text."""
-    text = lexed.text
+    text, code = lexed.text, lexed.code
     directives = {}
     conditionals: list[Directive] = []
     regions: list[Directive] = []
-    for match in _FILLED.finditer(lexed.code):
-        start, end = match.span()
+    end = 0
+    while (start := code.find(DIRECTIVE, end)) >= 0:
+        end = skip(_FILLED, code, start)
         parts = _PARTS.match(text, start, end)
         assert parts
         directive = directives[start] = Directive(start, end, parts[1], parts[2])
