@@ -99,3 +99,26 @@ def test_another_engines_units_get_the_same_seams():
     units = [Unit(0, len(text), 1, 4, "misc")]
     structure = cfamily.with_seams(Source("", text, "c"), units)
     assert (structure.units, structure.seams(0, len(text))) == (units, [text.index("  b")])
+
+
+@pytest.mark.parametrize(
+    ("body", "below"),
+    [
+        ('  a("é", é); /* é; */ // {\n\f\n  b();\n', "  b();"),
+        ("  a(b(), c(d(e())));\t\n  f();\n", "  f();"),
+        ("  a());\n  b();\n", "  b();"),
+        ("  a();\n" + "{" * 300 + "b;\nc;" + "}" * 300 + "\n", "{{"),
+    ],
+    ids=["masked", "nested", "surplus bracket", "very deep"],
+)
+def test_only_code_counts_toward_depth(body, below):
+    text = f"void f() {{\n{body}}}\n"
+    assert cfamily.parse(Source("", text, "c")).seams(0, len(text)) == [text.index(below)]
+
+
+def test_a_part_that_starts_before_a_seam_has_it():
+    text = "void f() {\n  a();\n\n  b();\n  c();\n}\n"
+    structure = cfamily.parse(Source("", text, "c"))
+    first, second = structure.seams(0, len(text))
+    assert structure.seams(first - 1, len(text)) == [first, second]
+    assert structure.seams(first, len(text)) == [second]

@@ -1,10 +1,11 @@
 """Seams inside a long leaf: between statements, then between the rows of a table."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
-from itertools import compress
-from typing import NamedTuple
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from io import BytesIO
+from itertools import chain, pairwise
 
 from seamline.records import Unit
 from seamline.structure.cfamily.lexer import Lexed
@@ -13,7 +14,7 @@ from seamline.structure.units import Structure
 
 # A match runs from the last character of a statement or row to the seam. Group 1 is the next code.
 _NEXT_CODE = r"(?=\s*+(\}\s*+\w*+|\w++|.))"
-_AT_LINE_END = re.compile(rf"[;}},#][ \t\r\v]*+\n(?:[ \t\r\f]*+\n)*+{_NEXT_CODE}")
+_AT_LINE_END = re.compile(rf"[;}},#][ \t\r\v]*+(?=\n)(?>[ \t\r\f\n]*\n){_NEXT_CODE}")
 # Numbers go sixteen at a time: a seam at each comma would cost more than it could gain.
 _NUMBERS = r"(?:(?<=,) ?-?\d[\w.]{0,18}+,){0,15}+"
 _WITHIN_LINE = re.compile(rf"[;}},]{_NUMBERS}[ \t]*+{_NEXT_CODE}")
@@ -22,18 +23,11 @@ _CLOSING_DIRECTIVE = re.compile(r"#[ \t]*+end")
 _CONTINUATIONS = ("else", "catch", "finally")
 _NO_START = (")", ";", ",", "]")
 _TELLING = frozenset((*_CONTINUATIONS, *_NO_START, "#", "case", "default"))
-_DEEPEST = 24  # each level costs the fitter a pass, so deeper ones are left to its line cuts
+_TOO_DEEP = 25  # each level costs the fitter a pass, so the rest are left to its line cuts
 _LEVEL = 4  # ranks per level of nesting, which leaves room for `case` and `else` between them
-_AFTER_ALL_STATEMENTS = _LEVEL * (_DEEPEST + 2)
-
-
-class _Ranked(NamedTuple):
-    """The seams of `start:end` with their ranks. The lowest rank is the strongest."""
-
-    start: int
-    end: int
-    offsets: list[int]
-    ranks: list[int]
+_STRONGEST_SHIFT = -2
+_AFTER_ALL_STATEMENTS = _LEVEL * (_TOO_DEEP + 1)
+_ALL_BUT_BRACKETS = bytes(set(range(256)) - set(b"(){}\n"))
 
 
 class CFamilyStructure(Structure):
@@ -42,82 +36,129 @@ class CFamilyStructure(Structure):
     def __init__(self, units: Sequence[Unit], lexed: Lexed) -> None:
         super().__init__(units)
         self._lexed = lexed
-        self._latest: dict[re.Pattern[str], _Ranked] = {}
+        self._latest: dict[re.Pattern[str], _Marks] = {}
 
     def seams(self, start: int, end: int) -> Sequence[int]:
         text = self._lexed.text
         line_end = text.find("\n", start, end)
         is_one_line = line_end < 0 or line_end >= self._lexed.code_end(start, end) > start
         pattern = _WITHIN_LINE if is_one_line else _AT_LINE_END
-        ranked = self._latest.get(pattern)
-        # The fitter asks about a leaf and then about its parts, so one ranking serves them all.
-        if ranked is None or start < ranked.start or end > ranked.end:
-            ranked = self._latest[pattern] = self._rank(pattern, start, end)
-        low, high = bisect_right(ranked.offsets, start), bisect_left(ranked.offsets, end)
-        ranks = ranked.ranks[low:high]
-        return list(compress(ranked.offsets[low:high], map(min(ranks, default=0).__eq__, ranks)))
+        marks = self._latest.get(pattern)
+        # The fitter asks about a leaf and then about its parts, so one reading serves them all.
+        if marks is None or start < marks.start or end > marks.end:
+            marks = self._latest[pattern] = _Marks(self._lexed, pattern, start, end)
+        return marks.strongest_seams(start, end)
 
-    def _rank(self, pattern: re.Pattern[str], start: int, end: int) -> _Ranked:
-        code = self._lexed.code
-        ranked = _Ranked(start, end, [], [])
-        body = code.find("{", start, end)
+
+class _Marks:
+    """The characters of `start:end` that may end a statement or row, with how deep each lies.
+
+    Depth is most of a seam's rank, so only the shallowest marks are looked at more closely.
+    """
+
+    def __init__(self, lexed: Lexed, pattern: re.Pattern[str], start: int, end: int) -> None:
+        self.start = start
+        self.end = end
+        self._lexed = lexed
+        self._pattern = pattern
+        self._offsets = [start - 1]  # no mark, but the first has one before it this way
+        self._depths = bytearray([_TOO_DEEP])
+        self._find()
+
+    def strongest_seams(self, start: int, end: int) -> list[int]:
+        """The seams of the lowest rank strictly inside `start:end`."""
+        code, offsets, depths = self._lexed.code, self._offsets, self._depths
+        before, stop = bisect_left(offsets, start) - 2, bisect_left(offsets, end)
+        seams: dict[int, list[int]] = defaultdict(list)  # by rank
+        for depth in range(_TOO_DEEP):
+            if seams and min(seams) < _LEVEL * depth + _STRONGEST_SHIFT:
+                break
+            index = before
+            while (index := depths.find(depth, index + 1, stop)) >= 0:
+                match = self._pattern.match(code, offsets[index], self.end)
+                if match and start < (seam := match.end()) < end:
+                    shift = self._shift(offsets[index - 1], offsets[index], match)
+                    if shift is not None:
+                        seams[_LEVEL * depth + shift].append(seam)
+        return sorted(seams[min(seams)]) if seams else []
+
+    def _find(self) -> None:
+        code, offsets, depths = self._lexed.code, self._offsets, self._depths
+        has_body = code.find("{", self.start, self.end) >= 0
         braces = parens = 0
-        counted = start
+        position = self.start
         in_loop_head = False
-        for match in pattern.finditer(code, start, end):
-            mark = match.start()
-            passed = code[counted : mark + 1]
-            counted = mark + 1
-            if "{" in passed or "}" in passed:
-                braces = max(0, braces + passed.count("{") - passed.count("}"))
-            if "(" in passed or ")" in passed:
-                parens += passed.count("(") - passed.count(")")
-                if parens < 0:
-                    parens = 0
-            in_loop_head = parens > 0 and (in_loop_head or "for" in _last_words(passed))
-            if in_loop_head or braces + parens > _DEEPEST:
-                continue
-            if body >= 0 and not braces and self._is_in_head(mark, end):
-                continue
-            shift = self._shift(passed, mark, match)
-            if shift is not None:
-                ranked.offsets.append(match.end())
-                ranked.ranks.append(_LEVEL * (braces + parens) + shift)
-        return ranked
+        for stretch, brackets in self._stretches():
+            if brackets == b"{":
+                braces += 1
+            elif brackets == b"}":
+                braces -= 1
+            elif brackets:
+                braces += brackets.count(b"{") - brackets.count(b"}")
+                parens += brackets.count(b"(") - brackets.count(b")")
+            bare = stretch.rstrip(b" \t\r\v\n")
+            if bare and bare[-1] in b";},#":
+                mark = position + len(bare) - 1
+                if parens <= 0:
+                    parens, in_loop_head = 0, False
+                elif not in_loop_head:
+                    in_loop_head = _opens_loop(code[offsets[-1] + 1 : mark + 1])
+                if braces < 0:
+                    braces = 0
+                in_head = in_loop_head or (not braces and has_body and self._is_in_head(mark))
+                depth = braces + parens
+                offsets.append(mark)
+                depths.append(_TOO_DEEP if in_head or depth > _TOO_DEEP else depth)
+            position += len(stretch)
 
-    def _is_in_head(self, mark: int, end: int) -> bool:
+    def _stretches(self) -> Iterable[tuple[bytes, bytes]]:
+        """The code in stretches that can have a mark only at their end, each with its brackets."""
+        code, start = self._lexed.code, self.start
+        data = code[start : self.end].encode("ascii", "replace")  # a byte for each character
+        if self._pattern is _AT_LINE_END:
+            brackets = data.translate(None, _ALL_BUT_BRACKETS)
+            brackets = brackets.replace(b"()", b"").replace(b"()", b"")  # most lines then have none
+            return zip(BytesIO(data), brackets.split(b"\n"), strict=False)
+        ends = (
+            match.start() + 1 - start for match in self._pattern.finditer(code, start, self.end)
+        )
+        stretches = (data[low:high] for low, high in pairwise(chain([0], ends)))
+        return ((stretch, stretch) for stretch in stretches)
+
+    def _is_in_head(self, mark: int) -> bool:
         """Outside all braces: parameters, a constructor's initialisers, K&R declarations."""
         code = self._lexed.code
-        return code[mark] == "," or OLD_DECLARATIONS.match(code, mark + 1, end) is not None
+        return code[mark] == "," or OLD_DECLARATIONS.match(code, mark + 1, self.end) is not None
 
-    def _shift(self, passed: str, mark: int, match: re.Match[str]) -> int | None:
-        """How much weaker than its depth the seam after `passed` is; None if there is no seam."""
-        following = match[1]
-        if passed[-1] == ";" and following not in _TELLING and following[0] != "}":
+    def _shift(self, previous: int, mark: int, match: re.Match[str]) -> int | None:
+        """How much weaker than its depth the seam after `mark` is; None if there is no seam."""
+        code = self._lexed.code
+        character, following = code[mark], match[1]
+        if character == ";" and following not in _TELLING and following[0] != "}":
             return 0
         if following in _NO_START:
             return None
         if following == "#" and _CLOSING_DIRECTIVE.match(self._lexed.text, match.start(1)):
             return None
-        if passed[-1] == "#" and not self._ends_an_item(passed, mark, following):
+        if character == "#" and not self._ends_an_item(previous, mark, following):
             return None
         if following[0] == "}":
-            return -2 if following.endswith(_CONTINUATIONS) and "\n" not in following else None
-        if passed[-1] == ",":
-            return 0 if passed.endswith("},") else _AFTER_ALL_STATEMENTS
+            goes_on = following.endswith(_CONTINUATIONS) and "\n" not in following
+            return _STRONGEST_SHIFT if goes_on else None
+        if character == ",":
+            return 0 if mark - 1 > previous and code[mark - 1] == "}" else _AFTER_ALL_STATEMENTS
         if following in _CONTINUATIONS:
             return 2
         return -1 if following in ("case", "default") else 0
 
-    def _ends_an_item(self, passed: str, last: int, following: str) -> bool:
+    def _ends_an_item(self, previous: int, last: int, following: str) -> bool:
         """Whether the directive that ends at `last` lies between statements, and opens nothing."""
-        before = passed.rstrip("#")
-        start = last + 1 - (len(passed) - len(before))
+        before = self._lexed.code[previous + 1 : last].rstrip("#")
         if before.strip() or following == "{":
             return False
-        return _CONDITIONAL.match(self._lexed.text, start) is None
+        return _CONDITIONAL.match(self._lexed.text, previous + 1 + len(before)) is None
 
 
-def _last_words(code: str) -> list[str]:
-    """The words after the last `{`."""
-    return code.rpartition("{")[2].replace("(", " ").split()
+def _opens_loop(code: str) -> bool:
+    """Whether `for` is among the words after the last `{`."""
+    return "for" in code and "for" in code.rpartition("{")[2].replace("(", " ").split()
