@@ -1,5 +1,7 @@
 """One declaration at a time: its category and its name."""
 
+import random
+
 import pytest
 
 from seamline.records import Source
@@ -172,3 +174,26 @@ def test_the_rest_is_misc(text):
 def test_names_another_engines_unit(language, text, name):
     source = Source("", f"int a;\n{text}", language)
     assert cfamily.name_of(source, 7, len(source.text), "function") == name
+
+
+def test_a_plain_head_reads_as_it_does_behind_an_attribute():
+    """The attribute takes a head off the short cut, and changes nothing else."""
+    parts = [
+        ("", "", "static ", "extern ", "typedef ", "using ", "friend ", "const ", "virtual "),
+        ("int ", "a *", "struct ", "struct a ", "enum a *", "a::b<c, d *> &", "a\t/* b */ ", "é "),
+        ("f", "f", "F", "FF", "_f", "_f_", "__f", "A::f", "AA::BB", "operator", "int", "throw"),
+        ("()", "(a)", " (int a, void (*b)(int))", "(5)", "((a))", '("a")', "(a, b) int a"),
+        ("", "", " const", " const override", " try", " GUARDED"),
+        (";", " {}", "\n{\n  a();\n}", "{0};", " {};", " {} > b;", "; {}", " {"),
+    ]
+    chance = random.Random(1)
+    for _ in range(3000):
+        text = "".join(map(chance.choice, parts)) + "\nint after;\n"
+        plain, behind = (
+            [
+                (unit.category, unit.name, unit.start_line, unit.end_line)
+                for unit in cfamily.parse(Source("", before + text, "cpp")).units
+            ]
+            for before in ("", "[[nodiscard]] ")
+        )
+        assert plain == behind, text

@@ -11,12 +11,14 @@ from seamline.structure.cfamily.groups import FRAME, LABEL, Grouper, Item, frame
 from seamline.structure.cfamily.lexer import (
     BRACKETS,
     COMMENT,
+    DIRECTIVE,
     Directive,
     Lexed,
     read_directives,
     skip,
 )
 from seamline.structure.cfamily.statements import (
+    MAY_BE_MACRO,
     Statement,
     StatementReader,
     lone_macros,
@@ -211,6 +213,8 @@ class _Walk:
                 return self._add(LABEL, start, label.end())
             if objc_end := _OBJC_END.match(code, start):
                 return self._objc_end(start, objc_end.end())
+        if not MAY_BE_MACRO.match(code, start, min(wall, container.limit)):
+            return self._declaration(start)
         if delimited := macro_delimited(code, start, min(wall, container.limit)):
             category, name, end = delimited
             item = self._item(category, start, end, name)
@@ -247,8 +251,10 @@ class _Walk:
         statement = self._reader.read(start, wall, container.limit, container.owner)
         if statement.head:
             return self._open(start, statement, statement.head)
-        start = self._take_in_conditionals(start, statement.end)
-        end = self._past_own_branches(start, statement.end)
+        end = statement.end
+        if container.limit < end or self._code.find(DIRECTIVE, start, end) >= 0:
+            start = self._take_in_conditionals(start, end)
+            end = self._past_own_branches(start, end)
         item = self._item(statement.category, start, end, statement.name)
         item.has_body = statement.has_body
         self._add_declaration(item)

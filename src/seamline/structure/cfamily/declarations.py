@@ -4,6 +4,7 @@ The head is split into words, the declarator is found among them, and the name i
 """
 
 import re
+from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ def _word_set(words: str) -> frozenset[str]:
 
 
 _OPERATOR = r"operator\b\s*+(?:\(\s*+\)|\[\s*+\]|[-+*/%^&|~!=<>,]++|[^(;={}]{0,200}+(?=\())"
-_WORD = re.compile(rf'{_OPERATOR}|[\w$]++|{PARENS}|{BRACKETS}|::|->|=>|[<>=!]=|<<|"++|[^\s#]')
+_WORD = re.compile(rf'({_OPERATOR}|[\w$]++|{PARENS}|{BRACKETS}|::|->|=>|[<>=!]=|<<|"++|[^\s#])\s*+')
 _NAME = re.compile(rf"~?{NAME}")
 _MACRO = re.compile(r"_*+[A-Z][A-Z0-9_]++")
 _LONGEST_HEAD = 20_000
@@ -86,6 +87,33 @@ _VALUE = re.compile(
 _GROUPS_WITHIN = re.compile(r"<[^<>]*+>|\([^()]*+\)|\[[^\[\]]*+\]|\{[^{}]*+\}")
 _AFTER_PARAMETERS = frozenset(("try", "override", "final", "sealed"))
 _ENDS_DECLARATOR = frozenset((":", "=", "=>", "->", ",", "requires"))
+
+
+# Plain heads.
+
+
+def _words_except(words: Iterable[str]) -> str:
+    """A pattern for a name, qualified or not, that has none of `words` in it."""
+    return rf"(?:(?!(?:{'|'.join(sorted(words))})\b)[A-Za-z_]\w*+(?:::(?=[A-Za-z_]))?+)++"
+
+
+# Each of these has a rule of its own, which a plain head must not call for.
+_TELLING_WORDS = (
+    _ATTRIBUTES | _TYPE_OPERATORS | _TYPE_KEYWORDS | _CONTROL | _ASSERTIONS
+) | _word_set("typedef using namespace concept import export interface requires operator")
+_NO_MACRO = r"(?![A-Z0-9_]++(?![\w:]))"
+_PLAIN_TYPE = (
+    rf"(?:(?:struct|union|enum)\s++)?+{_words_except(_TELLING_WORDS)}"
+    r"(?:<(?![^>]*operator)[\w\s:,*&]*+>)?+[\s*&]++(?=\w)"
+)
+# Most functions of C and C++, as in `static struct node *find(int key) {`. They need no splitting
+# into words: the rules below would all come to a function of this name, unless it `holds_values`.
+PLAIN_FUNCTION = re.compile(
+    rf"{_NO_MACRO}(?:{_PLAIN_TYPE})++{_NO_MACRO}(?!__|_[\w:]*+(?<=_))"
+    rf"(?P<name>{_words_except(_TELLING_WORDS | KEYWORDS)})\s*+(?!\(\()(?P<parameters>{PARENS})"
+    r"(?:\s*+(?:const|override)\b)*+\s*+(?=[{;])"
+)
+LONGEST_PLAIN_HEAD = 500
 
 
 # Names.
@@ -437,13 +465,13 @@ def _parenthesised(group: str, following: str) -> _Declarator | None:
 
 def _called(words: list[str], index: int, has_body: bool) -> _Declarator:
     name, arguments = words[index - 1], words[index]
-    if not has_body and _holds_values(arguments) and index > 1:
+    if not has_body and holds_values(arguments) and index > 1:
         return _Declarator("variable", name)
     is_special = "::" in name or name[0] == "~" or _is_operator(name)
     return _Declarator("function" if index > 1 or is_special else "call", name, arguments)
 
 
-def _holds_values(arguments: str) -> bool:
+def holds_values(arguments: str) -> bool:
     """Whether these are a constructor's arguments, as in `Timer timer(5)`, not parameters."""
     if _VALUE.search(arguments) is None:
         return False

@@ -11,11 +11,14 @@ from seamline.structure.cfamily import declarations
 from seamline.structure.cfamily.braces import pair_braces
 from seamline.structure.cfamily.declarations import (
     KEYWORDS,
+    LONGEST_PLAIN_HEAD,
+    PLAIN_FUNCTION,
     Brace,
     Head,
     classify_bodiless,
     classify_braced,
     classify_tail,
+    holds_values,
     is_macro,
 )
 from seamline.structure.cfamily.lexer import (
@@ -50,6 +53,7 @@ _FORWARD = re.compile(r"\s*+[;,]")
 _BRACE_NEXT = re.compile(r"\s*+\{")
 _ONE_VALUE = re.compile(r"\{[^{};\n]{0,200}+\};")
 _SEMICOLON = re.compile(r"[ \t]*+;")
+_AFTER_VALUE = re.compile(r"[ \t]*+[;>]")  # the braces before it may be no body
 _ANOTHER_INITIALISER = re.compile(r"\s*+(?:\.\.\.\s*+)?[,{]|[\s#]*+[,{]")
 _HANDLER = re.compile(rf"\s*+catch\s*+{PARENS}\s*+(?=\{{)")
 _DEFAULT_VALUE = re.compile(r"\s*+=")
@@ -68,6 +72,8 @@ _LINE_START = re.compile(r"\n[ \t]*+(?=[^\s#])(?!\w++[ \t]*+:(?!:))")
 
 
 _LINE_END = rf"(?={LINE_REST}(?:\n|\Z))"
+# What `macro_delimited` and `lone_macros` need to find, and most declarations lack.
+MAY_BE_MACRO = re.compile(rf"(?:static[ \t]++(?=[A-Z0-9_]))?[\w$]++{LINE_REST}(?![^(=\n])")
 _CALL_LINE = re.compile(
     rf"({NAME})(?:[ \t]*+({PARENS})(?:[ \t]*+[A-Z_]++{PARENS}){{0,8}}+)?{_LINE_END}"
 )
@@ -137,6 +143,8 @@ class StatementReader:
         code, csharp = self._code, self._lexed.csharp
         if start < self._searched_in_vain:
             wall = min(wall, max(branch_end, start + 1))
+        if not csharp and (function := self._plain_function(start, wall)):
+            return function
         head, stop = self._up_to_stop(start, wall)
         requirements = "requires" in head and _REQUIREMENTS.search(head[-300:])
         if requirements and stop in self._closers:  # these braces are part of the head
@@ -181,6 +189,22 @@ class StatementReader:
             return Statement(head.category, head.name, offset, True)
         tail, _ = self._up_to_stop(offset, wall)
         return Statement(*classify_tail(head, tail), self._past_semicolon(offset, wall), True)
+
+    def _plain_function(self, start: int, wall: int) -> Statement | None:
+        """A short cut for the commonest definitions and prototypes. None for anything else."""
+        code = self._code
+        head = PLAIN_FUNCTION.match(code, start, min(wall, start + LONGEST_PLAIN_HEAD))
+        if head is None:
+            return None
+        stop = head.end()
+        if code[stop] == ";":
+            if holds_values(head["parameters"]) or _OLD_PARAMETERS.search(head[0]):
+                return None
+            return Statement("function", head["name"], stop + 1)
+        closer = self._closers.get(stop)
+        if closer is None or _AFTER_VALUE.match(code, closer + 1):
+            return None
+        return Statement("function", head["name"], closer + 1, True)
 
     def _up_to_stop(self, start: int, wall: int) -> tuple[str, int]:
         """The code up to a `;`, brace or Objective-C keyword, taking one branch of each `#if`."""
