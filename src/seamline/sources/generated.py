@@ -8,6 +8,7 @@ from seamline.records import Notice, Source
 from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.ignore import singles_out
 from seamline.sources.languages import detect_language, kind_of
+from seamline.sources.patterns import lazy
 
 OWN_OUTPUT = "Seamline's own output (name the file to read it anyway)"
 _LOCK_FILES = (
@@ -30,7 +31,7 @@ _SMALL = 4096
 _LONG_LINE = 1000
 _LARGE_DATA = 1 << 18
 _DATA_LANGUAGES = ("json", "csv", "xml", "yaml")
-_NUMBER = re.compile(rb"0[xX][0-9a-fA-F]++|[0-9]++")
+_NUMBER = lazy(rb"0[xX][0-9a-fA-F]++|[0-9]++")
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 # Marks of OpenAPI, AsyncAPI, JSON Schema and their kin, which are long but are what people look up.
 _API_MARKS = (
@@ -38,34 +39,32 @@ _API_MARKS = (
     *("openAPIV3Schema", "discovery#restDescription", "schema.getpostman.com", '"__schema"'),
     *("schemas.xmlsoap.org/wsdl", "www.w3.org/ns/wsdl", ":complexType", '"smithy"'),
 )
-_API_VERSION = re.compile(r"""(?:openapi|swagger|asyncapi|openrpc)["']?\s*+:\s*+["']?\d""")
-_EMBEDDED = re.compile(
+_API_VERSION = lazy(r"""(?:openapi|swagger|asyncapi|openrpc)["']?\s*+:\s*+["']?\d""")
+_EMBEDDED = lazy(
     r"""(["'`])data:[\w/+.-]*+[;,](?:(?!\1).)*+|data:[\w/+.-]*+[;,][^\s"')]*+"""
     r"|(?<![\w+/-])[\w+/-]{500,}+",
     re.ASCII,
 )
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
-# Left for `re` to compile on first use: a search imports this module, and mostly reads no file.
-_OUTPUT = "|".join(
-    (
-        r"<code_chunks>\r?\n<code_(?:chunk file_path=|context>)",
-        r"# Code chunks\s++(?:## `[^`]*+` lines \d|```++context)",
-        r"── [^\n]+:\d++-\d++[^\n]*  \((?:\d++ tokens|-?\d++\.\d\d)\)\r?\n",
-        r"[^\n]+  \(\w++\)\r?\n(?=[ \d-]{13}  \w) ++\d++-\d++  ",
-        rf'\{{\s*+"id": ?"[0-9a-f]{{32}}",\s*+"path": ?{_QUOTED},\s*+"language": ?"[^"]*+",'
-        r'\s*+"text":',
-        r'\{\s*+"text": ?"(?:<code_chunks>|# Code chunks\\n)\\n',
-        rf'\{{"path": {_QUOTED}, "language": "[^"]*+", "units": \[',
-        rf'\{{"path": {_QUOTED}, "summary": {_QUOTED}, "regions": \[',
-        r"[^\n]++\n(?:  ┆ [^\n]*+\n)*+  region \d++-\d++  ",
-        rf'\{{"id": "[0-9a-f]{{32}}", "project": {_QUOTED}, "path": {_QUOTED}, "action": ',
-        rf'\{{"path": {_QUOTED}, "start_line": \d++, "end_line": \d++, "type": {_QUOTED}, '
-        r'"level": "\w++", "message": ',
-        r'\{(?s:.{,400})"driver":\s*+\{\s*+"name":\s*+"Seamline"',
-        r'<!doctype html>(?s:.{,200})<meta name="generator" content="Seamline">'
-        r"(?!(?s:.{,400})<style>\$style)",  # not the template of one
-    )
+_OUTPUTS = (
+    r"<code_chunks>\r?\n<code_(?:chunk file_path=|context>)",
+    r"# Code chunks\s++(?:## `[^`]*+` lines \d|```++context)",
+    r"── [^\n]+:\d++-\d++[^\n]*  \((?:\d++ tokens|-?\d++\.\d\d)\)\r?\n",
+    r"[^\n]+  \(\w++\)\r?\n(?=[ \d-]{13}  \w) ++\d++-\d++  ",
+    rf'\{{\s*+"id": ?"[0-9a-f]{{32}}",\s*+"path": ?{_QUOTED},\s*+"language": ?"[^"]*+",'
+    r'\s*+"text":',
+    r'\{\s*+"text": ?"(?:<code_chunks>|# Code chunks\\n)\\n',
+    rf'\{{"path": {_QUOTED}, "language": "[^"]*+", "units": \[',
+    rf'\{{"path": {_QUOTED}, "summary": {_QUOTED}, "regions": \[',
+    r"[^\n]++\n(?:  ┆ [^\n]*+\n)*+  region \d++-\d++  ",
+    rf'\{{"id": "[0-9a-f]{{32}}", "project": {_QUOTED}, "path": {_QUOTED}, "action": ',
+    rf'\{{"path": {_QUOTED}, "start_line": \d++, "end_line": \d++, "type": {_QUOTED}, '
+    r'"level": "\w++", "message": ',
+    r'\{(?s:.{,400})"driver":\s*+\{\s*+"name":\s*+"Seamline"',
+    r'<!doctype html>(?s:.{,200})<meta name="generator" content="Seamline">'
+    r"(?!(?s:.{,400})<style>\$style)",  # not the template of one
 )
+_OUTPUT = lazy("|".join(_OUTPUTS))
 
 
 def is_own_output(path: str, text: str) -> bool:
@@ -73,7 +72,7 @@ def is_own_output(path: str, text: str) -> bool:
 
     Never under a name that says it is code, or a forged first line could hide that from a scan.
     """
-    return bool(re.match(_OUTPUT, text[:_SMALL])) and kind_of(detect_language(path, "")) != "code"
+    return bool(_OUTPUT.match(text, 0, _SMALL)) and kind_of(detect_language(path, "")) != "code"
 
 
 def without_generated(

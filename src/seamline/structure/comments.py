@@ -15,6 +15,7 @@ from functools import cache
 
 from seamline.lines import with_newlines
 from seamline.sources.languages import LANGUAGES, Syntax
+from seamline.sources.patterns import lazy
 
 _DOUBLE = r'"(?:[^"\\\n]++|\\\r?[\s\S]?)*+"?'
 _TRIPLE = r'"""(?:[^"\\]++|\\[\s\S]?|"(?!""))*+(?:""")?'
@@ -51,7 +52,7 @@ STRINGS = {
 }
 _DOCSTRING = rf"(?<![^\r\n])[ \t]*+[rRuU]?(?:{STRINGS['triple']})"
 _CONTINUATION = r"(?:(?:(?<=\\)|(?<=\\\r))\n[^\n]*+)*+"
-_NOT_LINE_ENDS = re.compile(r"[^\r\n]+")
+_NOT_LINE_ENDS = lazy(r"[^\r\n]+")
 
 
 # In a known language.
@@ -141,12 +142,6 @@ def _comment_or_string(language: str) -> re.Pattern[str]:
         if not closer.startswith("\n"):  # Perl's POD is a manual, not a note on the code
             comment += f"|{_block(opener, closer)}"
     return re.compile(f"(?P<comment>{comment})|{string_pattern(language)}")
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """For a large pattern that many runs never use."""
-    return re.compile(pattern)
 
 
 def _literal(marker: str) -> str:
@@ -247,18 +242,18 @@ def _strings_and_code(language: str) -> tuple[str, str]:
 
 
 @cache
-def _not_code(language: str) -> tuple[re.Pattern[str], str]:
+def _not_code(language: str) -> tuple[re.Pattern[str], re.Pattern[str] | None]:
     strings, hole = _strings_and_code(language)
     if language in _SCRIPTS:  # not the `//` of an address in the text of JSX
         comments = rf"{block_pattern('javascript')}|{block_pattern('html')}|//(?<!\w://)[^\n]*+"
     elif language in ("shell", "php"):  # `$#`, and an attribute's `#[`
-        others = comment_pattern("c") if language == "php" else "(?!)"
-        comments = rf"{others}|#(?<![^\s;]#)(?!\[)[^\n]*+"
+        others = comment_pattern("c") + "|" if language == "php" else ""
+        comments = rf"{others}#(?<![^\s;]#)(?!\[)[^\n]*+"
     elif language in _NESTS_COMMENTS:
         comments = f"{_nested_block()}|{comment_pattern(language)}"
     else:
         comments = comment_pattern(language)
-    return re.compile(f"{comments}|{strings}"), hole
+    return re.compile(f"{comments}|{strings}"), lazy(hole) if hole else None
 
 
 def blanked(text: str, language: str, _depth: int = 0) -> str:
@@ -271,20 +266,20 @@ def blanked(text: str, language: str, _depth: int = 0) -> str:
     prefixes = {"csharp": "$", "python": "fF", "cython": "fF", "starlark": "fF"}.get(language)
 
     def blank(found: re.Match[str]) -> str:
-        piece, start = found[0], found.start()
+        piece = found[0]
         if piece[0] not in "\"'`" and not piece.startswith(("<<", '#"')):
             return " " * len(piece)
+        if not hole or (prefixes and "{" not in piece):
+            return '"' * len(piece)
         if prefixes:
-            prefix = text[max(start - 2, 0) : start].rstrip("rR@")[-1:]
+            prefix = text[max(found.start() - 2, 0) : found.start()].rstrip("rR@")[-1:]
             interpolates = bool(prefix) and prefix in prefixes
         else:
-            interpolates = (
-                bool(hole) and piece[0] != "'" and (piece[0] == "`" or language not in _SCRIPTS)
-            )
+            interpolates = piece[0] != "'" and (piece[0] == "`" or language not in _SCRIPTS)
         if not interpolates or _depth == _DEEPEST_INTERPOLATION:
             return '"' * len(piece)
         parts, done = list[str](), 0
-        for code in _compiled(hole).finditer(piece):
+        for code in hole.finditer(piece):
             inner = blanked(code[0][1:], language, _depth + 1)
             if code[0] != "{{":  # the opener stays a bracket, if it was one
                 parts += '"' * (code.start() - done), code[0][0].strip("$#\\") or " ", inner
@@ -313,10 +308,10 @@ _MARGIN = _STAR_CLOSER[0]  # by custom it starts each further line of a block
 (_SLASHES,), (_HASH,), (_DASHES,) = map(line_markers, ("c", "python", "lua"))
 COMMON_MARKERS = (_SLASHES, _HASH, _DASHES, _STAR_OPENER, _MARGIN)
 _COMMON_GUARDS = {_HASH: r"(?=[\s#])", _MARGIN: r"(?=[\s/])"}
-_COMMENT_LINE = re.compile(rf"\s*+(?:{_guarded(COMMON_MARKERS, _COMMON_GUARDS)})")
-_DOC_MARKER = re.compile(r"/\*\*[^*]|///[^/]|-- \||---[^-]")
-_DOXYGEN = re.compile(r"/\*[*!](?![*/])|//[/!](?!/)")
-_POINTS_BACK = re.compile(r"(?:/\*[*!]|//[/!])<(?![a-z/]\w*+(?:>|\s\w++=|\s?/>))")
+_COMMENT_LINE = lazy(rf"\s*+(?:{_guarded(COMMON_MARKERS, _COMMON_GUARDS)})")
+_DOC_MARKER = lazy(r"/\*\*[^*]|///[^/]|-- \||---[^-]")
+_DOXYGEN = lazy(r"/\*[*!](?![*/])|//[/!](?!/)")
+_POINTS_BACK = lazy(r"(?:/\*[*!]|//[/!])<(?![a-z/]\w*+(?:>|\s\w++=|\s?/>))")
 
 
 def starts_comment(text: str, start: int, end: int) -> bool:
@@ -385,13 +380,13 @@ _LEAD_BLOCK = _either(
     for opener, closer in _CLOSERS.items()
 )
 _LEAD_LINE = rf"(?:{_guarded(_LINE_MARKERS, _LEAD_GUARDS)})[^\n]*+"
-_LEAD = rf"(?s)\s*+(?:(?P<block>{_LEAD_BLOCK})|(?P<line>{_LEAD_LINE}))"
+_LEAD = lazy(rf"(?s)\s*+(?:(?P<block>{_LEAD_BLOCK})|(?P<line>{_LEAD_LINE}))")
 # The markers as people write them: repeated, or with a documentation tool's sign.
-_BLOCK_MARKERS = re.compile(
+_BLOCK_MARKERS = lazy(
     r"\A(?:/\*[*!]*+|\{-\s?\|?|\(\*+|<!--|--\[\[|=\w++)|(?:\*/|-\}|\*\)|-->|\]\]|=end|=cut)\Z"
 )
-_LINE_MARKER = re.compile(r"//[/!]*+|--++(?: [|^])?|[#;%]++")
-_FIRST_STRING = re.compile(
+_LINE_MARKER = lazy(r"//[/!]*+|--++(?: [|^])?|[#;%]++")
+_FIRST_STRING = lazy(
     rf"\s*+(?:{line_pattern('python')}\s*+)*+"
     r"""[rRuU]?(?:(\"\"\"|''')(.*?)(?:\1|\Z)|(["'])([^\n]*?)\3\s*?$)""",
     re.S | re.M,
@@ -400,7 +395,7 @@ _FIRST_STRING = re.compile(
 
 def read_comment(text: str, offset: int) -> tuple[list[str], int] | None:
     """The comment that comes next, past any whitespace: its lines without markers, and its end."""
-    found = _compiled(_LEAD).match(text, offset)
+    found = _LEAD.match(text, offset)
     if not found:
         return None
     if found["block"]:
@@ -424,7 +419,7 @@ COMMENT_OR_STRING_IN_A_HEAD = (
     rf"|(?<!\S)(?:{_SLASHES}|{_literal(_HASH)}\s).*"
 )
 # One pass, so that a quote inside a comment starts no string. What is left open ends with its line.
-_NOT_CODE = re.compile(rf'{block_pattern("c")}|(?:(?<!:){_SLASHES}|{_HASH} )[^\n]*+|{_QUOTED}"?')
+_NOT_CODE = lazy(rf'{block_pattern("c")}|(?:(?<!:){_SLASHES}|{_HASH} )[^\n]*+|{_QUOTED}"?')
 
 
 def code_only(text: str, filler: str = " ") -> str:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
+from seamline.sources.patterns import lazy
 from seamline.structure.comments import line_pattern
 
 Guesses = tuple[str, ...]
@@ -27,25 +28,23 @@ _FOLDER_MODULES = ("__init__", "index", "mod", "init")
 _LONGEST_ENDING = 8
 _MOST_OF_A_PACKAGE = 8
 
-_INCLUDE = re.compile(r'^[ \t]*+#[ \t]*+(?:include|import)[ \t]*+([<"])([^>"\n]{1,300})', re.M)
-_PYTHON = re.compile(
+_INCLUDE = lazy(r'^[ \t]*+#[ \t]*+(?:include|import)[ \t]*+([<"])([^>"\n]{1,300})', re.M)
+_PYTHON = lazy(
     r"^[ \t]*+(?:from[ \t]++([\w.]++)[ \t]++)?c?import\b[ \t]*+(?:\(([^()]{0,4000})|([\w., \t]*+))",
     re.M,
 )
-_SCRIPT = re.compile(r"""\b(?:from|import|require)[ \t]*+\(?[ \t]*+["']([^"'\n]{1,300})["']""")
-_DOTTED = re.compile(
-    r"^[ \t]*+import[ \t]++(?:static[ \t]++|qualified[ \t]++)?([\w.]{1,300})", re.M
-)
-_GO = re.compile(
+_SCRIPT = lazy(r"""\b(?:from|import|require)[ \t]*+\(?[ \t]*+["']([^"'\n]{1,300})["']""")
+_DOTTED = lazy(r"^[ \t]*+import[ \t]++(?:static[ \t]++|qualified[ \t]++)?([\w.]{1,300})", re.M)
+_GO = lazy(
     r'^(?:import[ \t]++|\t)(?:[\w.]++[ \t]++)?"([^"\n]{1,300})"[ \t\r]*+'
     rf"(?:{line_pattern('go')}|$)",
     re.M,
 )
-_RUST = re.compile(
+_RUST = lazy(
     r"^[ \t]*+(?:pub(?:\([\w ]*+\))?[ \t]++)?(?:mod[ \t]++(\w++);|use[ \t]++([\w:]{1,300}))", re.M
 )
-_PHP_USE = re.compile(r"^[ \t]*+use[ \t]++([\w\\]{1,300})", re.M)
-_LOAD = re.compile(
+_PHP_USE = lazy(r"^[ \t]*+use[ \t]++([\w\\]{1,300})", re.M)
+_LOAD = lazy(
     r"""(?:\b(?:require|include)(?:_relative|_once)?|@(?:import|use)|^[ \t]*+(?:source|\.(?= )))
     [ \t]*+\(?[ \t]*+(?:__DIR__[ \t.]*+)?["']?([\w./-]{1,300})""",
     re.M | re.X,
@@ -65,9 +64,9 @@ _STATEMENTS = {
     "ruby": r"(?:require|require_relative|autoload)\b[^\n]*+",
 }
 _ANY_STATEMENT = r"import[ \t][^\n]*+"
-_BINDING = re.compile(r"(\*|\w++)(?:\s++as\s++(\w++))?")
-_GO_BINDING = re.compile(r'(?:\b(?!import\b)(\w++)[ \t]++)?"([^"\n]{1,300})"')
-_QUOTED_PATH = re.compile(r"""["'][^"'\n]*+["']""")
+_BINDING = lazy(r"(\*|\w++)(?:\s++as\s++(\w++))?")
+_GO_BINDING = lazy(r'(?:\b(?!import\b)(\w++)[ \t]++)?"([^"\n]{1,300})"')
+_QUOTED_PATH = lazy(r"""["'][^"'\n]*+["']""")
 
 
 def family(language: str) -> str:

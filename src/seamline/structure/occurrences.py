@@ -16,6 +16,7 @@ from operator import attrgetter
 from seamline.lines import with_newlines
 from seamline.records import Unit
 from seamline.sources.languages import kind_of
+from seamline.sources.patterns import lazy
 from seamline.structure.comments import blanked
 from seamline.structure.imports import Guesses, family, import_spans, imported_names
 from seamline.structure.shapes import call_shape, definition_shapes, keywords, type_opened
@@ -31,12 +32,12 @@ _NEAR = 160  # how far to each side the tokens around a name are read
 _FARTHEST_BRACKET = 4000
 _DEEPEST, _TRIES = 64, 100
 
-_BRACKET = re.compile(r"[][(){}]")
-_RECEIVER = re.compile(r"(super\(\)|[\w$]++(?:(?:\.|::|->)\w++)*+)\s*+(?:\??\.|::|->)\Z")
-_PACKAGE = re.compile(r"^ *+package ([\w.]++)", re.M)
-_LINE = re.compile(r"([ \t]*+)([^\n]*+)\n?")
-_CLOSES = re.compile(r"[])}{]|end\b|where\b")
-_COMMAND_START = re.compile(r"(?:^|[;|&(!]|\b(?:then|do|if))\s*+\Z")
+_BRACKET = lazy(r"[][(){}]")
+_RECEIVER = lazy(r"(super\(\)|[\w$]++(?:(?:\.|::|->)\w++)*+)\s*+(?:\??\.|::|->)\Z")
+_PACKAGE = lazy(r"^ *+package ([\w.]++)", re.M)
+_LINE = lazy(r"([ \t]*+)([^\n]*+)\n?")
+_CLOSES = lazy(r"[])}{]|end\b|where\b")
+_COMMAND_START = lazy(r"(?:^|[;|&(!]|\b(?:then|do|if))\s*+\Z")
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from seamline.lines import with_newlines
 from seamline.records import Unit
+from seamline.sources.patterns import lazy
 from seamline.structure.comments import code_only, starts_comment
 from seamline.structure.declarators import declared_names
 from seamline.structure.heads import Head, read_description, read_head
@@ -38,10 +39,10 @@ _NAMES = {
     **dict.fromkeys(("shell", "fish", "powershell", "make"), rf"{_WORD}(?:-\w++)*+"),
 }
 # After a sigil, the sign of an Objective-C method, or the table of a Lua method.
-_PREFIXED = re.compile(r"(?:[-+$]|@@?)(\w[\w:]*+)|\w++:(\w++)")
-_MESSAGE_TOKEN = re.compile(rf"[][(){{}}?:]|\b{_WORD}(?::|(?=\s*+\]))")
-_CALLBACK_END = re.compile(r"\}(?:, [^\n]*)?\);?\s*+\Z")
-_RECEIVER_END = re.compile(r'[\w\])@"]\s++\Z|[\])]\Z')
+_PREFIXED = lazy(r"(?:[-+$]|@@?)(\w[\w:]*+)|\w++:(\w++)")
+_MESSAGE_TOKEN = lazy(rf"[][(){{}}?:]|\b{_WORD}(?::|(?=\s*+\]))")
+_CALLBACK_END = lazy(r"\}(?:, [^\n]*)?\);?\s*+\Z")
+_RECEIVER_END = lazy(r'[\w\])@"]\s++\Z|[\])]\Z')
 
 # Methods of strings, collections, files and the like in the standard libraries. A project may have
 # one of these names too, but a call on an unknown value seldom means it.
