@@ -16,20 +16,23 @@ from typing import Any, ClassVar
 from seamline.errors import OptionError
 from seamline.lines import split_lines
 from seamline.records import Chunk, Pack
+from seamline.sources.patterns import lazy
 from seamline.tokens import Ruler, Tokenizer, TokenizerSpec, load_tokenizer
 
 _OUR_TAG = r"\s*+/?\s*+code_(?:chunk|context)"
 # Code stays as it is but for what would read as a tag of ours, or as the escape of one.
-_TAG_START = re.compile(rf"<(?={_OUR_TAG})|&(?=(?:amp;)*+lt;{_OUR_TAG})", re.IGNORECASE)
+_TAG_START = lazy(rf"<(?={_OUR_TAG})|&(?=(?:amp;)*+lt;{_OUR_TAG})", re.IGNORECASE)
+# Every such tag holds this. The search can skip ahead to each `_`, and so is far quicker.
+_IN_OUR_TAGS = lazy("_(?<=[cC][oO][dD][eE]_)[cC]")
 _ENTITIES = {"<": "&lt;", ">": "&gt;", "&": "&amp;", '"': "&quot;"}
-_UNSAFE_IN_NAMES = re.compile(
+_UNSAFE_IN_NAMES = lazy(
     '[<>&"`\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]'
 )
-_BACKTICKS = re.compile("```+")
+_BACKTICKS = lazy("```+")
 
 # Their counts provably add up over texts that are cut at the start of lines that are not blank.
 _ADDITIVE = ("cl100k_base", "chars", "bytes")
-_FILLED_LINE = re.compile(r"\n[ \t]*+[!-~]")
+_FILLED_LINE = lazy(r"\n[ \t]*+[!-~]")
 _SMALLEST = Chunk("", "a", "c", "a", 0, 1, 1, 1, 1, "misc", (), (), "")
 
 
@@ -178,8 +181,10 @@ class Binder:
         """The chunk's `tokens` must be true: where counts add up, only its ends are recounted."""
         text, count = self.frame.block(chunk), self.counter.count
         start, end = _inner_lines(chunk.text)
-        # The text is not there as it is if the frame has numbered or escaped it.
-        if start < end and self.tokenizer in _ADDITIVE and (at := text.find(f"\n{chunk.text}") + 1):
+        # The text stands above the frame's last line, unless the frame has numbered or escaped it.
+        at = text.rindex("\n", 0, -2) - len(chunk.text)
+        is_unchanged = at > 0 and text[at - 1] == "\n" and text.startswith(chunk.text, at)
+        if start < end and self.tokenizer in _ADDITIVE and is_unchanged:
             inner = chunk.tokens - count(chunk.context + chunk.text[:start] + chunk.text[end:])
             alone = inner + count(self.frame.pack([text[: at + start], text[at + end :]]))
         else:
@@ -282,7 +287,7 @@ def escape_name(name: str) -> str:
 
 
 def escape_tags(text: str) -> str:
-    if "code_c" not in text.lower():  # far quicker than the pattern
+    if not _IN_OUR_TAGS.search(text):
         return text
     return _TAG_START.sub(lambda found: _ENTITIES[found[0]], text)
 

@@ -1,7 +1,6 @@
 """`pack`: from paths to packs by the chosen strategy, and the folder they are written to."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,6 +19,7 @@ from seamline.records import Notice, Pack
 from seamline.sources.entries import MAX_FILE_SIZE, Entry, WalkOptions
 from seamline.sources.extract.converters import Converters
 from seamline.sources.generated import without_generated
+from seamline.sources.patterns import lazy
 from seamline.sources.walk import PathName, names_of, walk
 from seamline.tokens import TokenizerSpec
 
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from seamline.packing.library import SettingsOf
 
 
-_PACK_NAME = re.compile(r"pack-\d{5,}\.(?:xml|md)")
+_PACK_NAME = lazy(r"pack-\d{5,}\.(?:xml|md)")
 _OPENINGS = tuple(style.opening.encode() for style in STYLES.values())
 
 

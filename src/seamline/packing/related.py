@@ -21,6 +21,7 @@ from seamline.packing.frames import Binder, Block
 from seamline.packing.split import Splitter
 from seamline.records import Pack, Source, Unit
 from seamline.sources.languages import kind_of
+from seamline.sources.patterns import lazy
 from seamline.structure import symbols
 from seamline.structure.engines import Engine
 from seamline.structure.imports import (
@@ -34,7 +35,7 @@ from seamline.structure.occurrences import Occurrences
 from seamline.structure.symbols import Definition, Symbol
 from seamline.structure.units import Structure, descend
 
-_MANIFEST = re.compile(
+_MANIFEST = lazy(
     r"""package\.json|deno\.jsonc?|pyproject\.toml|setup\.(?:py|cfg)|pipfile|cargo\.toml|go\.mod
     |pom\.xml|build\.(?:gradle(?:\.kts)?|sbt|zig)|composer\.json|gemfile|package\.swift|mix\.exs
     |pubspec\.yaml|rebar\.config|dune-project|project\.(?:clj|toml)|deps\.edn|stack\.yaml
@@ -46,7 +47,7 @@ _MANIFEST = re.compile(
 _BUILD_FILES = frozenset(
     {"makefile", "gnumakefile", "cmakelists.txt", "meson.build", "requirements.txt"}
 )
-_DECLARES_PROJECT = re.compile(rb"^[ \t]*+project[ \t]*+\(", re.IGNORECASE | re.MULTILINE)
+_DECLARES_PROJECT = lazy(rb"^[ \t]*+project[ \t]*+\(", re.IGNORECASE | re.MULTILINE)
 _LICENCES = ("license", "licence", "copying", "copyright")
 _READ_LIMIT = 1 << 16
 

@@ -76,7 +76,11 @@ class Splitter:
             and len(windows) <= 1
             and (not ruler or ruler.fits(0, len(text), binder.room))
         ):
-            tokens, units = binder.counter.count(text), structure.units if structure else ()
+            if ruler is None or isinstance(ruler, ShiftedRuler):
+                tokens = binder.counter.count(text)
+            else:
+                tokens = ruler.size(0, len(text))
+            units = structure.units if structure else ()
             block = binder.block(
                 label_excerpt(source, id_path, 0, len(text), tokens, units), whole=True
             )
