@@ -12,7 +12,7 @@ import json
 import statistics
 import zlib
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -202,14 +202,14 @@ def main():
     sources, embedder, examples = [*histories(given.real), *trees(given)], load_embedder(), []
     reports = (t for *_, tasks in sources for t in tasks if t.set in ("python", "others"))
     # The present first stage chooses what the second is fitted on, so run twice after a big change.
-    ranker = replace(ranking.shipped_ranker(), commonness=commonness(reports))
+    ranker = ranking.shipped_ranker()._replace(commonness=commonness(reports))
     for name, revisions, follows, tasks in sources:
         cut = partial(cut_history, revisions, ChunkOptions.of(), follows)
         history = cached(given.work / name / "chunks.pickle", cut)
         collection = Collection(history, embedder, given.work / name)
         examples += [make_example(task, collection, embedder, ranker) for task in tasks]
     first, second = (fit_stage(examples, stage) for stage in ("first", "second"))
-    fitted = asdict(replace(ranker, first=first, second=second))
+    fitted = ranker._replace(first=first, second=second)._asdict()
     ranking.SHIPPED.write_text(json.dumps(fitted, indent=1) + "\n", encoding="utf-8")
     cross_validate("all signals", examples)
     for label, names in GROUPS.items() if given.ablate else ():

@@ -59,7 +59,7 @@ def empty(store):
         generation = store.create({"name": "first"}, 32)
         store.activate(generation)
         store.put_project(generation, "p", {})
-    return replace(generation, live=True)
+    return generation._replace(live=True)
 
 
 @pytest.fixture
@@ -185,7 +185,7 @@ def test_leaves_come_from_the_nearest_region_unless_flat(store, filled):
     assert {chunk for chunk, _ in retrieve(store, asked)[1]} == expected
 
     cosines = sorted(vector @ asked.vector for file in FILES.values() for vector in file.vectors)
-    found, _ = retrieve(store, replace(asked, flat=True, leaf_level_top_k=5))
+    found, _ = retrieve(store, asked._replace(flat=True, leaf_level_top_k=5))
     assert sorted(found.chunks.cosines) == pytest.approx(cosines[-5:], abs=5e-3)
 
 
@@ -194,7 +194,7 @@ def test_more_regions_are_kept_where_there_are_many_chunks(store, empty):
         store.write(empty, "p", [prepared(f"{n}.txt", f"Parcel {n}.") for n in range(150)])
     asked = query_for("parcel", keywords=0, regions=2)
     assert len(retrieved_paths(store, asked)) == 2
-    assert len(retrieved_paths(store, replace(asked, widens=True))) == 4
+    assert len(retrieved_paths(store, asked._replace(widens=True))) == 4
 
 
 @pytest.mark.parametrize("flat", [False, True])
@@ -237,7 +237,7 @@ def test_a_draft_is_unseen_until_it_is_activated(store, filled):
     assert retrieved_paths(store, query_for("pigeon")) == {"new.txt"}
     assert set(store.files(filled, "p")) == set(FILES)
     store.drop(filled)
-    assert store.generations() == [replace(draft, live=True)]
+    assert store.generations() == [draft._replace(live=True)]
     newest = store.create({}, 32)
     store.drop(newest)
     assert filled.id < draft.id < newest.id < store.create({}, 32).id

@@ -8,8 +8,8 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from seamline.errors import SeamlineError
 from seamline.home import home, is_mine
@@ -20,8 +20,7 @@ from seamline.stores.base import BusyError, FileState, JsonObject
 _DAY = 24 * 3600
 
 
-@dataclass(frozen=True, slots=True)
-class CachedIndex:
+class CachedIndex(NamedTuple):
     """An index in the cache. `used` is a Unix time, and `size` is in bytes.
 
     `missing` has the digests of the files that its source lacks. `problem` is why it is never

@@ -458,7 +458,7 @@ class Index:
         place = self._target.place
         root = place.reached if place and not place.is_url else None
         include, exclude = (tuple(rooted(globs, root)) for globs in (asked.include, asked.exclude))
-        return replace(asked, projects=projects, include=include, exclude=exclude)
+        return asked._replace(projects=projects, include=include, exclude=exclude)
 
     def _scope(self) -> tuple[Generation, tuple[str, ...]]:
         """The live generation and the projects to read in it, where none stands for all.
@@ -508,7 +508,7 @@ class Index:
 def _filter(
     category: Names, language: Names, include: Names, exclude: Names, where: Where | None
 ) -> Filter:
-    return replace(make_filter(category, language, include, exclude), where=check_where(where))
+    return make_filter(category, language, include, exclude)._replace(where=check_where(where))
 
 
 def _with_masked_metadata(hits: Iterable[Hit]) -> list[Hit]:

@@ -12,7 +12,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 from functools import cache
 from hashlib import sha256
 from itertools import chain, count, islice
@@ -45,8 +45,7 @@ _TOP_FILES = (
 )
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """A folder, file or git URL. `location` is its full name, with no credentials."""
 
     given: str
@@ -153,8 +152,7 @@ def _is_common_ground(folder: Path) -> bool:
         return True
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(NamedTuple):
     """A project as a caller names it. What is None is left to the store's records."""
 
     place: Place | None
@@ -185,8 +183,7 @@ class Target:
         raise OptionError(f"{store.name} has no project {meant}: {fix}")
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(NamedTuple):
     """A project as it is to be indexed. `rev` is None for a working tree.
 
     `sources` says where its options came from, as `settings.py` explains.
@@ -196,7 +193,7 @@ class Project:
     place: Place
     rev: str | None
     walk: WalkOptions
-    sources: JsonObject = field(default_factory=dict)
+    sources: JsonObject | None = None
 
     def open(self, store_name: str, trace: Trace | None = None) -> "FileSource":
         if self.rev is None:

@@ -7,10 +7,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from heapq import nlargest
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,8 +48,7 @@ _HYPHENATED = re.compile(r"(?<![\w])[A-Za-z]++(?:-[A-Za-z]++)++")
 _NUMBER = re.compile(rb"0x\w+|[0-9a-f]*[0-9][0-9a-f]*")
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """A query as it was read. `fields`, `shares`, `in_title` and `in_prose` have an item a term.
 
     A short query is all title. `names` has the weight of each name that it may mean, as `joined`

@@ -7,10 +7,9 @@ is a logarithm of odds, so the evidence of a file's chunks can be added up.
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,8 +42,7 @@ _GOOD_RANK, _LOWEST_RANK = 4, 7
 _UNRELATED = 0.2
 
 
-@dataclass(frozen=True)
-class Ranker:
+class Ranker(NamedTuple):
     """What was learned. `first` and `second` have each stage's weights, by what they are for.
 
     That is a kind of query for code, and "prose" for documents. `commonness` has what is

@@ -5,7 +5,6 @@ nothing about the fault: a template's headings and tick boxes, lists of versions
 """
 
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 # Of a longer text, these many characters are read: its two ends, its errors and its frames.
@@ -46,8 +45,7 @@ class Frame(NamedTuple):
     line: int
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     """The parts of a text, as lines. `frames` has the innermost first."""
 
     title: str

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,7 @@ class Request:
     `exhaustive` forbids an approximate search of the vectors, so that it can be measured.
     """
 
-    filter: Filter = field(default_factory=Filter)
+    filter: Filter = field(default=Filter())
     top: int = 10
     per_file: int | None = None
     mid_level_top_k: int | None = None
@@ -149,8 +149,7 @@ def _embed(
     return vector if vector.any() else None
 
 
-@dataclass(frozen=True)
-class _Searcher:
+class _Searcher(NamedTuple):
     """One query, put to one snapshot."""
 
     snapshot: Snapshot

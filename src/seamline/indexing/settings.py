@@ -23,7 +23,7 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seamline.chunking import CHUNKING_VERSION
 from seamline.chunking.options import SERVES, ChunkOptions, SemanticSettings
@@ -59,8 +59,7 @@ _KEY_IN_QUERY = re.compile(r"([?&][\w-]*(?:key|token|secret|password|sig|code)=)
 Records = Mapping[str, JsonObject]  # of projects, by name
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The settings and the project that an update is to use, beside what the store has now."""
 
     settings: "Settings"

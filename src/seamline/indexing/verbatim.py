@@ -7,8 +7,8 @@ import math
 import re
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,8 +52,7 @@ class Match(IntEnum):
     FILE = 6
 
 
-@dataclass(frozen=True)
-class Literal:
+class Literal(NamedTuple):
     """A query taken letter for letter, but for the amount of space between its words.
 
     One that `is_meant` is a name or is quoted, so it cannot be a description. Two plain words
@@ -152,7 +151,7 @@ def may_match(query: Query, found: Candidates) -> NDArray[np.bool_]:
 
 def only_in(wanted: Filter, files: Iterable[FileKey]) -> Filter:
     """The filter, narrowed to the paths of files that pass it."""
-    return replace(wanted, include=tuple("/" + _WILDCARD.sub("?", path) for _, path in files))
+    return wanted._replace(include=tuple("/" + _WILDCARD.sub("?", path) for _, path in files))
 
 
 def _is_word(letter: str) -> bool:

@@ -154,7 +154,7 @@ class Codebase:
             allowed = tuple(name for name in languages if name in (wanted.languages or languages))
             if not allowed:
                 return []
-            wanted = replace(wanted, languages=allowed)
+            wanted = wanted._replace(languages=allowed)
         longest = sorted(set(words), key=len, reverse=True)[:_MOST_TERMS]
         terms = np.array(sorted({t for word in longest for t in self._word_terms(word)}), np.uint32)
         return self._snapshot.files(wanted, terms if len(terms) else None)

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from seamline.notices import (
     HIDDEN,
@@ -24,13 +24,12 @@ _ADVICE = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Rules:
+class Rules(NamedTuple):
     """The ignore files and settings in force in a folder. A `key` is a path as they see it."""
 
     options: WalkOptions
-    ignores: Ignores = field(default_factory=Ignores)
-    limits: Limits = field(default_factory=Limits)
+    ignores: Ignores = Ignores()
+    limits: Limits = Limits()
     base: str = ""  # the folder from which notices name a settings file
 
     def adding(
@@ -44,12 +43,12 @@ class Rules:
             elif name in SETTINGS_FILES and self.options.repo_settings:
                 file = from_octets(posixpath.relpath(f"/{folder}{name}", f"/{self.base}"))
                 limits = limits.adding(file, folder, data, self.options, on_notice)
-        return replace(self, ignores=ignores, limits=limits)
+        return self._replace(ignores=ignores, limits=limits)
 
     def inside(self, key: str) -> "Rules":
         """The rules for the contents of a folder that is taken, before its own files add theirs."""
         ignores = self.ignores.inside(key)
-        return self if ignores is self.ignores else replace(self, ignores=ignores)
+        return self if ignores is self.ignores else self._replace(ignores=ignores)
 
     def skip_cause(self, key: str, is_folder: bool, size: int = 0) -> str | None:
         """Why a walk leaves this out, judged without reading it."""

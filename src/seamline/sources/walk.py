@@ -367,7 +367,7 @@ class _RuleFinder:
         folders = up_to_the_top(self._root)
         rules, key = Rules(self._options), ""
         if not os.access(folders[-1] / ".git", os.F_OK):
-            rules = replace(rules, base=octets("/".join(folders[0].parts[1:])))
+            rules = rules._replace(base=octets("/".join(folders[0].parts[1:])))
         while len(folders) > 1:
             rules = self._entered(rules, str(folders.pop()), key, _RULE_NAMES)
             key += octets(folders[-1].name) + "/"
@@ -414,7 +414,7 @@ class _RuleFinder:
             if data := self._read(path):
                 self._note((file, data))
                 ignores = ignores.adding(file, key, data)
-        return replace(rules, ignores=ignores)
+        return rules._replace(ignores=ignores)
 
     def _read(self, path: Path) -> bytes:
         try:

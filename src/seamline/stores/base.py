@@ -13,7 +13,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from math import isqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -50,8 +50,7 @@ class StaleSnapshotError(StoreError):
     """What a snapshot was reading has gone. The caller takes a new one and tries again."""
 
 
-@dataclass(frozen=True, slots=True)
-class Generation:
+class Generation(NamedTuple):
     """The collection under one set of settings. One that is not `live` is a draft, or is retired.
 
     Its `id` is never used again in this store.
@@ -135,8 +134,7 @@ class IndexedFile:
     tags: Sequence[str] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class Filter:
+class Filter(NamedTuple):
     """Which chunks may be found. An empty field allows all; patterns are `path_filter`'s.
 
     `where` holds groups of tags, and a chunk's file must have one of each group.
@@ -150,8 +148,7 @@ class Filter:
     where: tuple[tuple[str, ...], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class CandidateQuery:
+class CandidateQuery(NamedTuple):
     """Which candidates to retrieve among the chunks that pass `filter`: the union of two lists.
 
     - the `keyword_top_k` best that have any of the distinct `terms`, by BM25 times `weights` or
@@ -186,8 +183,7 @@ class CandidateQuery:
         return max(self.mid_level_top_k, grown)
 
 
-@dataclass(frozen=True, slots=True)
-class Features:
+class Features(NamedTuple):
     """What ranking needs of some chunks or files, with a row for each.
 
     They are the counts of the query's terms, the length in terms, and the cosine with the query,
@@ -199,8 +195,7 @@ class Features:
     cosines: Float32s
 
 
-@dataclass(frozen=True, slots=True)
-class Statistics:
+class Statistics(NamedTuple):
     """BM25's totals over the filter's projects, whatever else the filter says.
 
     Files with no chunks do not count. `length` is that of all chunks, in terms. A term's document
@@ -213,8 +208,7 @@ class Statistics:
     document_frequencies: NDArray[Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Candidates:
+class Candidates(NamedTuple):
     """The chunks that a `CandidateQuery` retrieved, each once, in any order, and their files.
 
     For each chunk, `keys` has what lets `Snapshot.fetch` find it, `file_rows` the row of its file

@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -70,7 +70,7 @@ def make_example(
         ]
     )
     nothing = Features(*np.zeros((3, 0), np.float32))  # the counts are large, and now used up
-    found = replace(found, chunks=nothing, files=nothing, keys=(), categories=())
+    found = found._replace(chunks=nothing, files=nothing, keys=(), categories=())
     places = [Place(c.path, c.start_line, c.end_line, c.tokens) for c in read]
     return Example(task, query, found, first, listed, second, places, in_file, on_line)
 

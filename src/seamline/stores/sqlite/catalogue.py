@@ -4,7 +4,7 @@ Here a chunk has a *position*: the live chunks are counted from 0, by segment an
 """
 
 import sqlite3
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from seamline.sources.ignore import path_filter
-from seamline.stores.base import Filter, Float32s, IndexedFile
+from seamline.stores.base import FileKey, Filter, Float32s, IndexedFile
 from seamline.stores.keywords import Terms
-from seamline.stores.sqlite.database import SHIFT, from_blob, tagged, to_blob
+from seamline.stores.sqlite.database import SHIFT, from_blob, rows_for, tagged, to_blob
 from seamline.structure.units import CATEGORIES
 
 Places = NDArray[np.intp]
@@ -24,8 +24,7 @@ _CATEGORY_OF = {crc32(to_blob(name)): name for name in CATEGORIES}
 _COLUMNS = np.dtype([("length", "<u4"), ("parent", "<u4"), ("category", "<u4")])
 
 
-@dataclass(frozen=True)
-class Segment:
+class Segment(NamedTuple):
     """A part of the inverted index, and where its chunks are in the catalogue.
 
     `positions` maps its numbers, with -1 for the dead. It is None if all are alive.
@@ -41,8 +40,7 @@ class Segment:
         return signed + self.start if self.positions is None else self.positions.take(signed)
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(NamedTuple):
     """What a filter lets through, as masks that are None where it lets through everything.
 
     `counted` marks the chunks of its projects, which the three totals describe. `chunks` and
@@ -61,7 +59,6 @@ class _Files(NamedTuple):
     """What never changes in some files' rows. `table` has their chunks, one file after another."""
 
     ids: NDArray[np.int64]
-    names: NDArray[np.object_]  # a row of project, path and language for each
     chunks: NDArray[np.int64]
     regions: NDArray[np.int64]
     table: NDArray[Any]
@@ -69,17 +66,19 @@ class _Files(NamedTuple):
     @classmethod
     def after(cls, connection: sqlite3.Connection, generation: int, last: int) -> "_Files":
         """The generation's files that have chunks, and an id above `last`."""
-        statement = (
-            "SELECT id, chunks, regions, columns, project, path, language FROM files "
-            "WHERE id > ? AND +generation = ? AND chunks"
+        *listed, columns = connection.execute(
+            "SELECT group_concat(id), group_concat(chunks), group_concat(regions), "
+            "CAST(group_concat(columns, '') AS BLOB) "
+            "FROM files WHERE id > ? AND +generation = ? AND chunks",
+            (last, generation),
+        ).fetchone()
+        (found, chunks, regions), table = (
+            map(_numbers, listed),
+            np.frombuffer(columns or b"", _COLUMNS),
         )
-        rows = np.array(connection.execute(statement, (last, generation)).fetchall(), object)
-        rows = rows.reshape(-1, 7)
-        found, chunks, regions = rows[:, :3].astype(np.int64).T
-        table = np.frombuffer(b"".join(rows[:, 3]), _COLUMNS)
         if len(table) != chunks.sum():
             raise ValueError("its files and their chunks do not agree")
-        return cls(found, rows[:, 4:], chunks, regions, table)
+        return cls(found, chunks, regions, table)
 
     def only(self, ids: NDArray[np.int64]) -> "_Files":
         """These of them, in this order."""
@@ -89,7 +88,7 @@ class _Files(NamedTuple):
             raise ValueError("its files and their segments do not agree")
         ends, chunks = self.chunks.cumsum()[at], self.chunks[at]
         table = self.table.take(spans(ends - chunks, ends))
-        return _Files(ids, self.names.take(at, axis=0), chunks, self.regions[at], table)
+        return _Files(ids, chunks, self.regions[at], table)
 
 
 class Catalogue:
@@ -109,8 +108,7 @@ class Catalogue:
         files = _Files.after(connection, generation, last)
         if earlier:
             files = _Files(*map(np.concatenate, zip(earlier._files, files, strict=True)))
-        self._connection, self._files = connection, files.only(ids)
-        self._projects, self._paths, self._languages = self._files.names.T
+        self._connection, self._generation, self._files = connection, generation, files.only(ids)
         self.file_ids, table = ids, self._files.table
         self.starts = np.append(0, self._files.chunks.cumsum())
         self.region_starts = np.append(0, self._files.regions.cumsum())
@@ -125,11 +123,14 @@ class Catalogue:
         self.segments = self._segments(connection, generation, segments, firsts)
         self._selected: tuple[Filter, Selection] | None = None
 
-    def path(self, file: int) -> tuple[str, str]:
-        return from_blob(self._projects[file]), from_blob(self._paths[file])
-
-    def language(self, file: int) -> str:
-        return str(self._languages[file])
+    def paths(self, files: Places) -> list[FileKey]:
+        ids, statement = (
+            self.file_ids[files].tolist(),
+            "SELECT id, project, path FROM files WHERE id IN ({})",
+        )
+        rows = rows_for(self._connection, statement, ids)
+        found = {file: (from_blob(project), from_blob(path)) for file, project, path in rows}
+        return [found[file] for file in ids]
 
     def categories(self, positions: Places) -> list[str]:
         return [_CATEGORY_OF[code] for code in self._categories[positions].tolist()]
@@ -145,18 +146,23 @@ class Catalogue:
 
     def _select(self, wanted: Filter) -> Selection:
         files = np.ones(len(self.file_ids), bool)
-        if names := set(map(to_blob, wanted.projects)):
-            files[:] = [name in names for name in self._projects]
+        if wanted.projects:
+            statement = "SELECT group_concat(id) FROM files WHERE generation = ? AND project = ?"
+            keys = ((self._generation, to_blob(name)) for name in wanted.projects)
+            own = [_numbers(*self._connection.execute(statement, key).fetchone()) for key in keys]
+            files = np.isin(self.file_ids, np.concatenate(own))
         counted = None if files.all() else files[self.file_of]
         sizes = np.diff(self.starts)
         totals = int(files.sum()), int(sizes[files].sum()), int(self.file_lengths[files].sum())
         for tags in wanted.where:
             files &= np.isin(self.file_ids, list(tagged(self._connection, tags)))
         if wanted.languages:
-            files &= np.array([name in wanted.languages for name in self._languages], bool)
+            files &= np.array([name in wanted.languages for _, name in self._names], bool)
         if wanted.include or wanted.exclude:
             passes = path_filter(wanted.include, wanted.exclude)
-            files[files] = [passes(from_blob(self._paths[file])) for file in np.flatnonzero(files)]
+            files[files] = [
+                passes(from_blob(self._names[file][0])) for file in np.flatnonzero(files)
+            ]
         chunks = files[self.file_of]
         if wanted.categories:
             chunks &= np.isin(
@@ -167,6 +173,14 @@ class Catalogue:
         regions = np.zeros(self.region_starts[-1], bool)
         regions[self.parents[chunks]] = True
         return Selection(counted, *totals, chunks, regions)
+
+    @cached_property
+    def _names(self) -> list[tuple[bytes, str]]:
+        """Each file's path and language, which only a filter needs of all."""
+        statement = "SELECT id, path, language FROM files WHERE +generation = ? AND chunks"
+        rows = self._connection.execute(statement, (self._generation,))
+        found = {file: (path, language) for file, path, language in rows}
+        return [found[file] for file in self.file_ids.tolist()]
 
     def _segments(
         self, connection: sqlite3.Connection, generation: int, file_segments: Places, firsts: Places
@@ -192,16 +206,20 @@ class Catalogue:
 def _live_files(connection: sqlite3.Connection, generation: int) -> NDArray[np.int64]:
     """Three rows: each file's id, its segment and its first number there, in the chunks' order."""
     found = [np.zeros((3, 0), np.int64)]
-    # As text, since a row for each file would take several times as long.
     for segment, *listed in connection.execute(
         "SELECT segment, group_concat(id), group_concat(first) FROM files WHERE segment IN "
         "(SELECT id FROM segments WHERE generation = ?) GROUP BY segment ORDER BY segment",
         (generation,),
     ):
-        ids, firsts = (np.fromstring(numbers, np.int64, sep=",") for numbers in listed)
+        ids, firsts = map(_numbers, listed)
         rows = np.stack([ids, np.full_like(ids, segment), firsts])
         found.append(rows[:, np.argsort(firsts, kind="stable")])
     return np.concatenate(found, axis=1)
+
+
+def _numbers(listed: str | None) -> NDArray[np.int64]:
+    """A column that `group_concat` gave: a row for each file would take several times as long."""
+    return np.fromstring(listed or "", np.int64, sep=",")
 
 
 def columns_of(file: IndexedFile) -> bytes:

@@ -69,7 +69,7 @@ class Database:
         self.path = path
         self._connection: sqlite3.Connection | None = None
         self._mutex = threading.RLock()
-        self._has_spare = False
+        self._has_spare = self._has_large_cache = False
         self._frozen: tuple[int, ...] | None = None  # the `_stamp` of a file read without locks
 
     def close(self) -> None:
@@ -98,6 +98,7 @@ class Database:
                         connection.execute(statement)
                     self._has_spare = False
                 if write:
+                    self.enlarge_cache()
                     _migrate(connection)
                 yield connection
                 connection.commit()
@@ -105,6 +106,12 @@ class Database:
                 connection.rollback()
                 if self._frozen and self._frozen[:-1] != self._stamp()[:-1]:
                     raise StaleSnapshotError(f"{self.path} was written to meanwhile: try again")
+
+    def enlarge_cache(self) -> None:
+        """Keep many pages from now on. One search reads each once, so it is quicker without."""
+        if self._connection and not self._has_large_cache:
+            self._connection.execute("PRAGMA cache_size = -65536")
+            self._has_large_cache = True
 
     def shrink(self) -> None:
         """Give free pages back to the file system."""
@@ -171,11 +178,11 @@ class Database:
                     f"ATTACH ':memory:' AS spare; {_ADDED_TABLES}".format("spare")
                 )
             connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
+                "PRAGMA synchronous = FULL; PRAGMA cache_size = -512;"
                 "PRAGMA secure_delete = FAST;"
                 "PRAGMA journal_size_limit = 67108864; PRAGMA trusted_schema = OFF"
             )
-            self._connection = connection
+            self._connection, self._has_large_cache = connection, False
             return connection
         finally:
             if not self._connection:

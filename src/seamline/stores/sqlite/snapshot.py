@@ -30,7 +30,6 @@ from seamline.stores.sqlite.database import (
     chunk_of,
     from_blob,
     keys_of,
-    rows_for,
     tagged,
     to_blob,
 )
@@ -101,7 +100,7 @@ class SqliteSnapshot(Snapshot):
             file_rows,
             positions - catalogue.starts[files][file_rows],
             Features(keywords.in_chunks(positions), catalogue.lengths[positions], cosines),
-            [catalogue.path(file) for file in files.tolist()],
+            catalogue.paths(files),
             Features(keywords.in_files(files), file_lengths, file_cosines),
             keywords.statistics,
             catalogue.categories(positions),
@@ -111,17 +110,18 @@ class SqliteSnapshot(Snapshot):
         catalogue, found = self._catalogue, []
         for position in keys:
             file = catalogue.file_of[position]
-            base = int(catalogue.file_ids[file]) << SHIFT
-            chunk_id, fields, text, start_line, end_line, summary = self._connection.execute(
-                "SELECT id, fields, text, start_line, end_line, summary FROM chunks, regions "
-                "WHERE chunks.key = ? AND regions.key = ?",
+            base = (file_id := int(catalogue.file_ids[file])) << SHIFT
+            path, language, *row, start_line, end_line, summary = self._connection.execute(
+                "SELECT path, language, chunks.id, fields, text, start_line, end_line, summary "
+                "FROM files, chunks, regions "
+                "WHERE files.id = ? AND chunks.key = ? AND regions.key = ?",
                 (
+                    file_id,
                     base + int(position - catalogue.starts[file]),
                     base + int(catalogue.parents[position] - catalogue.region_starts[file]),
                 ),
             ).fetchone()
-            path, language = catalogue.path(file)[1], catalogue.language(file)
-            chunk = chunk_of(path, language, chunk_id, fields, text)
+            chunk = chunk_of(from_blob(path), language, *row)
             found.append((chunk, Region(start_line, end_line, from_blob(summary), ())))
         return found
 
@@ -132,18 +132,17 @@ class SqliteSnapshot(Snapshot):
         if terms is not None and len(terms):
             holding = self._holding(terms, in_one_chunk)
             groups.append(holding | tagged(self._connection, [PARTLY_INDEXED]))
-        listing = "SELECT project, path, language FROM files WHERE NOT length(skipped) AND "
+        listing = "SELECT project, path FROM files WHERE NOT length(skipped) AND "
+        if wanted.languages:
+            listing += f"language IN ({', '.join('?' * len(wanted.languages))}) AND "
+        listing += f"+generation = {self.generation.id:d}"
         if groups:
-            listing += f"+generation = {self.generation.id:d} AND id IN ({{}})"
-            rows = rows_for(self._connection, listing, set.intersection(*groups))
-        else:
-            rows = self._connection.execute(f"{listing} generation = ?", (self.generation.id,))
+            listing += f" AND id IN ({','.join(map(str, set.intersection(*groups)))})"
         projects = set(map(to_blob, wanted.projects))
         files = sorted(
             (from_blob(project), from_blob(path))
-            for project, path, language in rows
-            if (not projects or project in projects)
-            and (not wanted.languages or language in wanted.languages)
+            for project, path in self._connection.execute(listing, wanted.languages)
+            if not projects or project in projects
         )
         if not wanted.include and not wanted.exclude:
             return files

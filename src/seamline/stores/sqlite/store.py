@@ -217,6 +217,8 @@ class SqliteStore(Store):
             return
         with self._database.transaction() as connection:
             row = connection.execute(f"{_GENERATIONS} WHERE live").fetchone()
+            if self._snapshot:
+                self._database.enlarge_cache()
             if not row or not self._snapshot or not self._snapshot.serves(connection, row[-1]):
                 self._snapshot = row and SqliteSnapshot(
                     connection, generation_of(row), row[-1], self._snapshot

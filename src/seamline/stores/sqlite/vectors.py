@@ -1,7 +1,7 @@
 """Search by vector in two stages: the nearest regions, then the nearest of their leaves."""
 
 import sqlite3
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,8 @@ from seamline.stores.sqlite.catalogue import Catalogue, Mask, Places, Selection,
 from seamline.stores.sqlite.database import SHIFT, rows_for
 from seamline.stores.vectors import widened
 
-_ROWS_AT_ONCE = 500
+_ROWS_AT_ONCE = 100  # so that their memory is used again and stays in the processor's cache
+_OF_REGIONS = "SELECT id, region_vectors FROM file_details WHERE id IN ({})"
 
 
 class _Block(NamedTuple):
@@ -23,13 +24,14 @@ class _Block(NamedTuple):
     vectors: Float32s
 
 
-@dataclass
 class LoadedRegions:
     """The regions' vectors that are in memory. They outlast a write, since no key is used twice."""
 
-    blocks: list[_Block] = field(default_factory=list)
-    hnsw: graph.Graph | None = None
-    coverage: tuple[int, int] = (0, 0)  # of that graph
+    def __init__(self) -> None:
+        self.blocks: list[_Block] = []
+        self.were_scanned = False
+        self.hnsw: graph.Graph | None = None
+        self.coverage = 0, 0  # of that graph
 
     def add(self, block: _Block) -> None:
         """Blocks of a like size are joined, so that they stay few and no edit copies them all."""
@@ -154,6 +156,11 @@ class VectorSearch:
         """The places and cosines of all regions of those files."""
         if not wanted.any():
             return np.zeros(0, np.intp), np.zeros(0, np.float32)
+        if not self._loaded.were_scanned:  # a command asks once, and keeping them takes longer
+            self._loaded.were_scanned, starts = True, self._catalogue.region_starts
+            regions = spans(starts[:-1][wanted], starts[1:][wanted])
+            batches = self._batches(_OF_REGIONS, self._catalogue.file_ids[wanted], len(regions))
+            return regions, np.concatenate([batch @ vector for batch in batches])
         if not self._scanned or self._scanned[0] != wanted.tobytes():
             self._scanned = None
             self._load(wanted)
@@ -179,8 +186,7 @@ class VectorSearch:
         if missing.any():
             ids, sizes = catalogue.file_ids[missing], np.diff(catalogue.region_starts)[missing]
             keys = spans(ids << SHIFT, (ids << SHIFT) + sizes)
-            statement = "SELECT id, region_vectors FROM file_details WHERE id IN ({})"
-            loaded.add(_Block(keys, self._rows(statement, ids, len(keys))))
+            loaded.add(_Block(keys, self._rows(_OF_REGIONS, ids, len(keys))))
 
     def _of_regions(self, regions: Places) -> Float32s:
         catalogue, width = self._catalogue, 2 * self._generation.dimensions
@@ -197,12 +203,17 @@ class VectorSearch:
         """The `size` vectors that the rows with those keys hold, in the keys' order."""
         vectors = np.empty((size, self._generation.dimensions), np.float32)
         filled = 0
+        for batch in self._batches(statement, keys, size):
+            vectors[filled : filled + len(batch)] = batch
+            filled += len(batch)
+        return vectors
+
+    def _batches(self, statement: str, keys: NDArray[Any], size: int) -> Iterator[Float32s]:
+        """`_rows`, a few at a time."""
         for start in range(0, len(keys), _ROWS_AT_ONCE):
             some = keys[start : start + _ROWS_AT_ONCE].tolist()
             blobs = map(dict(rows_for(self._connection, statement, some)).__getitem__, some)
-            found = widened(blobs, self._generation.dimensions)
-            vectors[filled : filled + len(found)] = found
-            filled += len(found)
-        if filled != size:
+            yield (batch := widened(blobs, self._generation.dimensions))
+            size -= len(batch)
+        if size:
             raise ValueError("some vectors are missing")
-        return vectors
