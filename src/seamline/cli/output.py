@@ -1,7 +1,6 @@
 """What commands print: results, and on standard error notices, progress and the closing summary."""
 
 import json
-import re
 import sys
 import time
 from collections import Counter
@@ -10,10 +9,11 @@ from typing import Any, Self
 
 from seamline.notices import is_routine
 from seamline.records import Chunk, Notice
+from seamline.sources.patterns import lazy
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = lazy("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # JSON escapes only the C0 controls. These drive terminals, end lines, or cannot be encoded.
-_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE_IN_JSON = lazy("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def harmless(text: str) -> str:

@@ -370,8 +370,10 @@ class Index:
     def skipped(self) -> dict[str, str]:
         """The cause for each file that was looked at and is not in the index."""
         live, projects = self._scope()
-        files = (self._store.files(live, name) for name in projects or self._store.projects(live))
-        return {path: s.skipped for states in files for path, s in states.items() if s.skipped}
+        causes = (
+            self._store.skipped(live, name) for name in projects or self._store.projects(live)
+        )
+        return {path: cause for own in causes for path, cause in own.items()}
 
     def paths(self) -> set[str]:
         """The path of every file that the index has looked at, whether or not it was skipped."""

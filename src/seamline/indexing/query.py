@@ -4,7 +4,6 @@ There is no query language: everything in it is plain text.
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from heapq import nlargest
@@ -17,12 +16,13 @@ from numpy.typing import NDArray
 from seamline.indexing.reports import Frame, Report, read_report
 from seamline.indexing.terms import DEFINES, NAME, PATH, TEXT, joined, stem, stems, term
 from seamline.runs import runs
+from seamline.sources.patterns import lazy
 from seamline.stores.base import Float32s
 from seamline.stores.keywords import Terms
 from seamline.structure.symbols import bare_name
 
 Kind = Literal["name", "question", "description", "report"]
-QUALIFIER = re.compile(r"\.|::|#|->|\\")
+QUALIFIER = lazy(r"\.|::|#|->|\\")
 
 _FUNCTION_WORDS = frozenset(
     runs(
@@ -41,11 +41,11 @@ _EMBEDDED_CHARACTERS = 4000
 _PAIR, _PLAIN_NAME = 0.5, 0.3
 _TITLE, _CODE = 2.0, 0.5
 
-_QUALIFIED = re.compile(r"(?<![\w$])[A-Za-z_$][\w$]*+(?:(?:\.|::|#|->|\\)[A-Za-z_$][\w$]*+)++")
-_PATH = re.compile(r"(?<![\w./\\-])[\w.-]*+(?:[/\\][\w.-]++)++|(?<![\w./\\-])[\w-]++(?:\.\w++)++")
-_MARKED = re.compile(r"`([^`\n]{1,80})`|(?<!\w)(\w{1,80})\(|(?<=\w\.)(\w{1,80})")
-_HYPHENATED = re.compile(r"(?<![\w])[A-Za-z]++(?:-[A-Za-z]++)++")
-_NUMBER = re.compile(rb"0x\w+|[0-9a-f]*[0-9][0-9a-f]*")
+_QUALIFIED = lazy(r"(?<![\w$])[A-Za-z_$][\w$]*+(?:(?:\.|::|#|->|\\)[A-Za-z_$][\w$]*+)++")
+_PATH = lazy(r"(?<![\w./\\-])[\w.-]*+(?:[/\\][\w.-]++)++|(?<![\w./\\-])[\w-]++(?:\.\w++)++")
+_MARKED = lazy(r"`([^`\n]{1,80})`|(?<!\w)(\w{1,80})\(|(?<=\w\.)(\w{1,80})")
+_HYPHENATED = lazy(r"(?<![\w])[A-Za-z]++(?:-[A-Za-z]++)++")
+_NUMBER = lazy(rb"0x\w+|[0-9a-f]*[0-9][0-9a-f]*")
 
 
 class Query(NamedTuple):

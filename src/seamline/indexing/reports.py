@@ -7,35 +7,37 @@ nothing about the fault: a template's headings and tick boxes, lists of versions
 import re
 from typing import NamedTuple
 
+from seamline.sources.patterns import lazy
+
 # Of a longer text, these many characters are read: its two ends, its errors and its frames.
 _MOST_READ = 24_000
 _LONGEST_LINE, _LONGEST_TITLE, _MOST_FRAMES = 2_000, 300, 60
 
-_COMMENT = re.compile(r"<!--(?:(?!<!--).){0,2000}?-->", re.DOTALL)
-_COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
-_LINK = re.compile(r"\bhttps?://[^\s)>\]\"']++|</?(?:img|details|summary|br)\b[^<>]{0,300}>")
-_FENCE = re.compile(r"\s*+(?:```|~~~|\{\{\{|\}\}\}$)(?!.*```)")
-_TEMPLATE = re.compile(
+_COMMENT = lazy(r"<!--(?:(?!<!--).){0,2000}?-->", re.DOTALL)
+_COLOUR = lazy(r"\x1b\[[0-9;]{0,20}m")
+_LINK = lazy(r"\bhttps?://[^\s)>\]\"']++|</?(?:img|details|summary|br)\b[^<>]{0,300}>")
+_FENCE = lazy(r"\s*+(?:```|~~~|\{\{\{|\}\}\}$)(?!.*```)")
+_TEMPLATE = lazy(
     r"\s*+(?:[-*] \[[ xX]\]|_No response_|\#{1,6} [^`]{0,90}$|\*\*[^*`]{0,90}\*\*:?\s*$"
     r"|Description\s*$|\(last modified by|[\w-]+-[Bb]y: )"
 )
-_VERSION = re.compile(r"(?<![\w.])v?\d++\.\d++|: *+None$")
-_LOOKS_LIKE_CODE = re.compile(
+_VERSION = lazy(r"(?<![\w.])v?\d++\.\d++|: *+None$")
+_LOOKS_LIKE_CODE = lazy(
     r"^(?:\t| {3}|>>>|\$ |In ?\[|Out\[|[@#}]|(?:from \S++ )?import \S|(?:def|class) \w++[(:])"
     r"|^[\w.$\[\]]++ ?(?:[-+:]?=|\()|[{;]$"
 )
-_ERROR = re.compile(
+_ERROR = lazy(
     r"(?:Error|Exception|Warning)\b(?!\()|\b(?:error|ERROR|ERR|FATAL|[Ff]atal|CRITICAL|panic|"
     r"panicked|FAILED|Assertion|assertion)\b"
 )
-_LOG_LINE = re.compile(r"\W{0,3}(?:Traceback \(most|\d{2,4}[-/:]\d\d[-/:]\d|(?:INFO|DEBUG)\b)")
+_LOG_LINE = lazy(r"\W{0,3}(?:Traceback \(most|\d{2,4}[-/:]\d\d[-/:]\d|(?:INFO|DEBUG)\b)")
 # A file and a line, as Python, IPython, pytest, V8, the JVM, .NET, Go, Ruby, PHP, Rust, gdb and
 # the sanitizers print them, or as a link to a repository has them.
-_PLACE = re.compile(
+_PLACE = lazy(
     r"(?<![\w./\\@+-])(?P<path>[\w./\\@+-]{1,300}\.[A-Za-z]\w{0,5}+)"
     r"(?:(?:\", line |:line | on line |:|\(|#L)(?P<line>\d{1,7})\b| in (?=[\w<.]++\())"
 )
-_DIGITS = re.compile(r"0x[0-9a-f]++|\d++")
+_DIGITS = lazy(r"0x[0-9a-f]++|\d++")
 
 
 class Frame(NamedTuple):

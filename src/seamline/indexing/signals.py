@@ -31,6 +31,7 @@ from seamline.navigation.codebase import is_test
 from seamline.records import Chunk
 from seamline.runs import runs
 from seamline.sources.languages import detect_language, kind_of
+from seamline.sources.patterns import lazy
 from seamline.stores.base import Candidates
 from seamline.stores.keywords import idf, saturated
 from seamline.structure.symbols import bare_name
@@ -39,17 +40,17 @@ Scores = NDArray[Any]
 Places = NDArray[np.intp]
 Signals = dict[str, Scores]
 
-_ASIDE = re.compile(
+_ASIDE = lazy(
     r"(?:^|/)(?:_?examples?|samples?|demos?|docs?|vendor|deps|third_?party|contrib|compat|legacy|"
     r"dist|fixtures?|benches|website)/|\.pb\.|(?<![a-z])generated(?![a-z])",
     re.IGNORECASE,
 )
-_DECLARES = re.compile(r"\.(?:h|hpp|hh|pyi|d\.[cm]?ts|rbs|rbi)$")
-_TEST_AFFIX = re.compile(r"^tests?|(?:tests?|spec)$")
+_DECLARES = lazy(r"\.(?:h|hpp|hh|pyi|d\.[cm]?ts|rbs|rbi)$")
+_TEST_AFFIX = lazy(r"^tests?|(?:tests?|spec)$")
 # Files that stand for their folder.
 _FOLDERS_OWN = frozenset(("__init__", "index", "mod", "lib", "main"))
-_COMMENT_LINE = re.compile(r"\n[ \t]*+(?:#|//|/?\*|--|>>>|$)", re.MULTILINE)
-_BRANCH = re.compile(r"\n[ \t}]*+(?:if|elif|else|elsif|unless|for|while|case|when|match|switch)\b")
+_COMMENT_LINE = lazy(r"\n[ \t]*+(?:#|//|/?\*|--|>>>|$)", re.MULTILINE)
+_BRANCH = lazy(r"\n[ \t}]*+(?:if|elif|else|elsif|unless|for|while|case|when|match|switch)\b")
 # BM25's k1 for whole files: to ask whether a word occurs, and to ask how often.
 _FILE_K1 = 0.3, 1.6
 # Where even the best cosine is below this, the embedder knows little, and has less of a say.

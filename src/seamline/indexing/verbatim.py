@@ -26,6 +26,7 @@ from seamline.indexing.terms import (
 )
 from seamline.navigation.codebase import is_test
 from seamline.records import Chunk
+from seamline.sources.patterns import lazy
 from seamline.stores.base import Candidates, FileKey, Filter, Snapshot
 from seamline.structure.declarators import declared_names
 from seamline.structure.symbols import GROUPED, bare_name
@@ -33,11 +34,11 @@ from seamline.structure.symbols import GROUPED, bare_name
 _LONGEST, _MOST_WORDS, _MOST_FILES = 400, 8, 20
 # Plain words are seldom a message, so only this much is read to find out.
 _CHARACTERS_READ = 3_000_000
-_QUOTED = re.compile(r"""(["'`])((?:(?!\1).)+)\1|“([^”]+)”""", re.DOTALL)
-_PLAIN_WORDS = re.compile(r"[^\W\d_A-Z]+(?: [^\W\d_A-Z]+)*")
-_QUESTION = re.compile(r"(?:how|where|what|which|why|when|who)\b|.*\?$", re.IGNORECASE)
-_FILE_NAME = re.compile(r"(?:\./)?([^\s:]*[./][^\s:]+|[A-Z]\w+file|[A-Z]{4,})(?::\d+){0,2}")
-_WILDCARD = re.compile(r"[*?\[\]{},\\\s]")
+_QUOTED = lazy(r"""(["'`])((?:(?!\1).)+)\1|“([^”]+)”""", re.DOTALL)
+_PLAIN_WORDS = lazy(r"[^\W\d_A-Z]+(?: [^\W\d_A-Z]+)*")
+_QUESTION = lazy(r"(?:how|where|what|which|why|when|who)\b|.*\?$", re.IGNORECASE)
+_FILE_NAME = lazy(r"(?:\./)?([^\s:]*[./][^\s:]+|[A-Z]\w+file|[A-Z]{4,})(?::\d+){0,2}")
+_WILDCARD = lazy(r"[*?\[\]{},\\\s]")
 
 
 class Match(IntEnum):

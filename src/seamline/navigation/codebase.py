@@ -19,6 +19,7 @@ from seamline.records import Chunk, Notice, Source, Unit
 from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.ignore import path_filter
 from seamline.sources.languages import CODE
+from seamline.sources.patterns import lazy
 from seamline.sources.read import read
 from seamline.stores.base import FileKey, Filter, JsonObject, Snapshot
 from seamline.structure.stored import decode_units
@@ -30,7 +31,7 @@ if TYPE_CHECKING:  # a ranked search imports this module for `is_test` alone
 
 LONGEST_TEXT = 20_000
 
-_TEST = re.compile(
+_TEST = lazy(
     r"(?i:(?:^|[/_.-])(?:(?:unit)?tests?|specs?|testdata|testing|conftest|benchmarks?)[/_.-])"
     r"|[a-z0-9](?:Tests?|Spec)[./]"
 )

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from seamline.decoding import decode
 from seamline.errors import OptionError
 from seamline.notices import IGNORED
+from seamline.sources.patterns import lazy
 
 _CLASSES = {
     "alnum": "0-9A-Za-z",
@@ -38,9 +39,9 @@ _AS_STARS = str.maketrans("?[]\\", "****")
 # From the weakest to the strongest. Among files of one name, the deeper is the stronger.
 IGNORE_FILES = (".gitignore", ".ignore", ".seamlineignore")
 
-_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+)\}")
-_LIST_ITEM = re.compile(r"(?:\\.|\{[^{}]*+\}|\[[^\[\]]*+\]|[^,])++", re.DOTALL)
-_WILDCARD = re.compile(r"[*?\[\\{]")
+_BRACES = lazy(r"\{([^{},]*+,[^{}]*+)\}")
+_LIST_ITEM = lazy(r"(?:\\.|\{[^{}]*+\}|\[[^\[\]]*+\]|[^,])++", re.DOTALL)
+_WILDCARD = lazy(r"[*?\[\\{]")
 
 
 class Ignores:

@@ -316,6 +316,11 @@ class Store(ABC):
     ) -> dict[str, FileState]:
         """The state of each file of a project, or of those among `paths`."""
 
+    def skipped(self, generation: Generation, project: str) -> dict[str, str]:
+        """The cause for each file of a project that was passed over."""
+        states = self.files(generation, project).items()
+        return {path: state.skipped for path, state in states if state.skipped}
+
     @abstractmethod
     def chunk_ids(
         self, generation: Generation, project: str, paths: Collection[str]

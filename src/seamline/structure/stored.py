@@ -6,11 +6,11 @@ Offsets and lines are stored as differences, which are small and compress well.
 
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import accumulate
 
 from seamline.records import Unit
-from seamline.structure.symbols import nest
 from seamline.structure.units import descend
 
 _VERSION = b"\x01"
@@ -38,7 +38,11 @@ def decode_units(stored: bytes) -> list[Unit] | None:
     )
     starts, lines = accumulate(steps), accumulate(line_steps)
     rows = zip(depths, starts, sizes, lines, heights, categories, names, strict=True)
-    return nest(
-        (Unit(start, start + size, line, line + height, category, name), depth)
-        for depth, start, size, line, height, category, name in rows
-    )
+    # Backwards, a unit comes right after its children, which wait one level deeper.
+    waiting: defaultdict[int, list[Unit]] = defaultdict(list)
+    for depth, start, size, line, height, category, name in reversed(list(rows)):
+        children = tuple(waiting.pop(depth + 1)[::-1]) if depth + 1 in waiting else ()
+        waiting[depth].append(
+            Unit(start, start + size, line, line + height, category, name, children)
+        )
+    return waiting[0][::-1]

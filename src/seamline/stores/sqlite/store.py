@@ -126,6 +126,15 @@ class SqliteStore(Store):
                 for path, stamp, digest, skipped in rows
             }
 
+    def skipped(self, generation: Generation, project: str) -> dict[str, str]:
+        statement = (
+            "SELECT path, skipped FROM files "
+            "WHERE +generation = ? AND project = ? AND length(skipped)"
+        )
+        with self._database.transaction() as connection:
+            rows = connection.execute(statement, (generation.id, to_blob(project)))
+            return {from_blob(path): from_blob(cause) for path, cause in rows}
+
     def chunk_ids(
         self, generation: Generation, project: str, paths: Collection[str]
     ) -> dict[str, list[str]]:
