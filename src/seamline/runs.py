@@ -5,20 +5,21 @@ and the built-in embedder's tokens both come from runs, so one split serves the 
 code sees a run that repeats about once.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-from numpy.typing import NDArray
+from seamline.deferred import NDArray, np
 
 _T = TypeVar("_T")
 _BLANK_PUNCTUATION = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte == ord("_") else 32 for byte in range(256)
 )
 _PADDING = b" " * 16  # so that as many bytes can be read from the start of any run
-_FIRST_BYTES = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)  # as masks
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
+_FIRST_BYTES = [(1 << 8 * size) - 1 for size in range(9)]  # as masks
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15  # the multiplier of Fibonacci hashing
 _TEXTS_AT_ONCE = 512
 _CACHED_RUNS, _LONGEST_CACHED = 300_000, 160
 
@@ -35,7 +36,7 @@ class Numbers(NamedTuple):
     sizes: NDArray[np.intp]
 
     @classmethod
-    def of(cls, packed: Sequence[bytes]) -> "Numbers":
+    def of(cls, packed: Sequence[bytes]) -> Numbers:
         """From each text's numbers, packed as 32-bit integers."""
         sizes = np.fromiter(map(len, packed), np.intp, len(packed))
         return cls(np.frombuffer(b"".join(packed), np.uint32), sizes // 4)
@@ -74,8 +75,9 @@ def _twins(data: bytes, starts: NDArray[np.intp], sizes: NDArray[np.intp]) -> ND
     another, stands for itself. No run has a zero byte, so those can pad the shorter ones.
     """
     eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))  # one from each offset
-    low = eights[starts] & _FIRST_BYTES.take(sizes, mode="clip")
-    high = eights[starts + 8] & _FIRST_BYTES.take(sizes - 8, mode="clip")
+    masks = np.array(_FIRST_BYTES, np.uint64)
+    low = eights[starts] & masks.take(sizes, mode="clip")
+    high = eights[starts + 8] & masks.take(sizes - 8, mode="clip")
     bits = len(starts).bit_length() + 1
     slots = ((low * _GOLDEN_RATIO + high) * _GOLDEN_RATIO >> 64 - bits).astype(np.intp)
     own, table = np.arange(len(starts)), np.empty(1 << bits, np.intp)

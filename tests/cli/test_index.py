@@ -45,16 +45,20 @@ def test_search_builds_and_refreshes_without_writing_to_the_tree(shop, run):
     assert (shown.returncode, shown.stderr, sorted(shop.rglob("*"))) == (0, "", before)
 
 
-def test_a_search_of_an_unchanged_tree_imports_nothing_heavy(shop):
+@pytest.mark.parametrize("command", ["search", "defs", "refs"])
+def test_a_lookup_in_an_unchanged_tree_imports_nothing_heavy(shop, command):
     time.sleep(0.1)  # a file that has only just been written is read again
     update(shop, None)
     script = (
-        "import sys; from seamline.cli.main import main; main(['search', 'cart', sys.argv[1]]);"
+        "import sys; from seamline.cli.main import main; main(sys.argv[1:]);"
         "print(*sys.modules, file=sys.stderr)"
     )
-    done = subprocess.run([sys.executable, "-c", script, shop], capture_output=True, check=True)
-    heavy = {"tree_sitter", "tiktoken", "quicktok", "httpx", "usearch"}
+    call = [sys.executable, "-c", script, command, "Cart", shop]
+    subprocess.run(call, capture_output=True, check=True)  # the command's settings are recorded
+    done = subprocess.run(call, capture_output=True, check=True)
+    heavy = {"tree_sitter", "tiktoken", "quicktok", "httpx", "usearch", "seamline.indexing.update"}
     heavy |= {"seamline.parallel", "seamline.chunking.chunker", "seamline.chunking.fitter"}
+    heavy |= set() if command == "search" else {"numpy", "seamline.indexing.search"}
     assert b"cart.py" in done.stdout and not heavy & set(done.stderr.decode().split())
 
 

@@ -1,7 +1,9 @@
 """What every store must do, at its own interface. `stores/base.py` says it in words."""
 
+import random
 from contextlib import closing
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -262,7 +264,7 @@ def test_the_lock_keeps_out_writers_but_not_readers(store, place, filled, held, 
 
 
 def holding(store, words, wanted=None, **options):
-    terms = np.array([term(TEXT, stem(word)) for word in words.split()], np.uint32)
+    terms = [term(TEXT, stem(word)) for word in words.split()]
     with store.snapshot() as snapshot:
         return [path for _, path in snapshot.files(wanted or Filter(), terms, **options)]
 
@@ -279,6 +281,7 @@ def test_files_are_read_in_bulk(store, filled):
         assert snapshot.files(Filter(("q",))) == []
         assert snapshot.files(Filter(("p",), languages=("c",))) == [("p", "native/hash.c")]
     assert all(file.symbols for file in FILES.values())
+    assert store.skipped(filled, "p") == {"blob": "binary"} and not store.skipped(filled, "q")
 
 
 def test_files_are_found_by_all_their_terms(store, filled):
@@ -293,6 +296,26 @@ def test_files_are_found_by_the_terms_of_one_chunk(store, filled):
     assert holding(store, "zeppelin hangar") == ["apart.py", "one.py"]
     assert holding(store, "zeppelin hangar", in_one_chunk=True) == ["one.py"]
     assert holding(store, "unheard", in_one_chunk=True) == []
+
+
+def test_files_are_found_by_their_terms_after_any_edits(store, empty):
+    chance, words, files = random.Random(0), ["ant", "bee", "cow", "dog", "eel", "fox"], {}
+
+    def some_file(path):
+        bodies = (" + ".join(chance.sample(words, 2) * 8) for _ in range(chance.randint(1, 3)))
+        return prepared(path, "".join(f"def f():\n    return {body}\n\n" for body in bodies))
+
+    for _ in range(4):
+        gone, *written = chance.sample([f"{number}.py" for number in range(12)], 7)
+        files = {path: file for path, file in files.items() if path != gone}
+        files |= {path: some_file(path) for path in written}
+        store.write(empty, "p", [files[path] for path in written], [gone])
+        for first, second in combinations(words, 2):
+            texts = {path: [c.text for c in files[path].text.chunks] for path in sorted(files)}
+            in_one = [p for p in texts if any(first in t and second in t for t in texts[p])]
+            in_all = [p for p in texts if first in str(texts[p]) and second in str(texts[p])]
+            assert holding(store, f"{first} {second}") == in_all
+            assert holding(store, f"{first} {second}", in_one_chunk=True) == in_one
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,18 @@
 """What every embedder offers, and the promises that are kept here for all of them."""
 
+from __future__ import annotations
+
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.errors import InputError, OptionError
 from seamline.records import Chunk
 
-Vectors = NDArray[np.float32]
+Vectors = NDArray["np.float32"]
 
 # Ends the identity of a model with a length limit, when text past that limit counts too.
 WHOLE = "+whole"

@@ -20,9 +20,7 @@ from pathlib import Path
 from struct import pack
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.embedding.base import Embedder, Vectors, unit_rows
 from seamline.errors import OptionError
 from seamline.records import Chunk
@@ -38,7 +36,7 @@ _HUMP = "(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-rt-z]|[A-Z]s[a-z])"  # but not
 _WORD = f"[a-z]+|[0-9]+|[{ALPHABETS}]{{1,{_LONGEST_WORD}}}|[{IDEOGRAPHS}]"
 _ASCII_WORDS = re.compile(rb"[A-Z]?[a-z]+|[A-Z]+(?:s(?![a-z])|(?![a-z]))|[0-9]+")  # the same
 
-Ids = NDArray[np.int32]
+Ids = NDArray["np.int32"]
 
 _TENSOR_TYPES = {
     **{f"F{bits}": f"<f{bits // 8}" for bits in (16, 32, 64)},

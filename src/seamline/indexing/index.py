@@ -3,6 +3,8 @@
 An edit goes on to `update.py`, and a query to `search.py`.
 """
 
+from __future__ import annotations
+
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -12,9 +14,9 @@ from pathlib import Path, PurePath
 from typing import TYPE_CHECKING, Any, Self
 
 from seamline import checks
+from seamline.chunking.options import check_categories
 from seamline.embedding.specs import DEFAULT, EmbedderSpec
 from seamline.errors import OptionError, SeamlineError
-from seamline.indexing.budget import count_tokens, within_budget
 from seamline.indexing.cache import mark_used
 from seamline.indexing.documents import Where, check_where, masked_metadata
 from seamline.indexing.freshness import is_current
@@ -25,34 +27,20 @@ from seamline.indexing.projects import (
     live_projects,
     masked_hits,
 )
-from seamline.indexing.search import (
-    Request,
-    check_query,
-    chunk_at,
-    count_chunks,
-    make_filter,
-    search,
-)
 from seamline.indexing.settings import IndexOptions, main_settings
 from seamline.indexing.terms import word_terms
-from seamline.indexing.update import (
-    Change,
-    Run,
-    add_documents,
-    delete_documents,
-    remove,
-    update_path,
-    update_stored,
-)
 from seamline.notices import OnNotice, log_notice
 from seamline.records import Chunk, Document, Hit, Notice, Pack
 from seamline.sources.entries import WalkOptions
 from seamline.sources.ignore import path_filter, rooted
+from seamline.sources.languages import check_language
 from seamline.sources.walk import PathName
 from seamline.stores import open_store
 from seamline.stores.base import BusyError, Filter, Generation, JsonObject
 
-if TYPE_CHECKING:  # a plain search loads none of these
+if TYPE_CHECKING:  # each call loads only the part that it goes on to
+    from seamline.indexing.search import Request
+    from seamline.indexing.update import Change, Run
     from seamline.navigation.codebase import Codebase
     from seamline.navigation.definitions import Definition
     from seamline.navigation.references import Reference
@@ -103,7 +91,7 @@ class Index:
         self._target = Target(place, project, rev)
         given = options | {"embedder": embedder}
         self._options = IndexOptions(self._store, given, settings, redact, self._on_notice)
-        self._run = Run(self._store, self._on_notice, jobs, batch_size, on_progress)
+        self._jobs, self._batch_size, self._on_progress = jobs, batch_size, on_progress
         self._refreshing = threading.Lock()
         self._is_fresh = self._has_told_pins = False
 
@@ -168,7 +156,9 @@ class Index:
 
     def stream_update(self, *, dry_run: bool = False) -> Iterator[list[Change]]:
         """`update`, which yields the changes of each commit as it is made."""
-        run, target = replace(self._run, dry_run=dry_run), self._target
+        from seamline.indexing.update import update_path, update_stored
+
+        run, target = self._run(dry_run), self._target
         self._mark_used()
         if target.place is None:
             yield from filter(None, update_stored(run, self._options, target))
@@ -183,13 +173,16 @@ class Index:
 
         Each is a `Document` or a dict of its fields. Only what has changed is embedded.
         """
-        run = replace(self._run, dry_run=dry_run)
+        from seamline.indexing.update import add_documents
+
+        run = self._run(dry_run)
         return list(chain.from_iterable(add_documents(run, self._options, self._target, documents)))
 
     def delete(self, ids: Names, *, dry_run: bool = False) -> list[Change]:
         """Delete the documents with these ids, if there are any. Returns their chunks."""
-        run = replace(self._run, dry_run=dry_run)
-        return list(chain.from_iterable(delete_documents(run, self._target, ids)))
+        from seamline.indexing.update import delete_documents
+
+        return list(chain.from_iterable(delete_documents(self._run(dry_run), self._target, ids)))
 
     def refresh(self) -> None:
         """Update if need be, as the first search does. It costs little if nothing has changed.
@@ -209,7 +202,9 @@ class Index:
             plan = options.plan(target, place, is_search=True) if is_whole else None
             is_own = options.is_default_store
             if not plan or not is_current(self._store, plan, self._on_notice, is_own):
-                for _ in update_path(self._run, options, target, place, True, waits=not is_whole):
+                from seamline.indexing.update import update_path
+
+                for _ in update_path(self._run(), options, target, place, True, waits=not is_whole):
                     pass
                 self._is_fresh = True
         except SeamlineError as error:
@@ -236,7 +231,9 @@ class Index:
             return
         try:
             if not self._options.embedder_for(live).is_comparable(live.settings["identity"]):
-                for _ in update_stored(self._run, self._options, self._target, waits=False):
+                from seamline.indexing.update import update_stored
+
+                for _ in update_stored(self._run(), self._options, self._target, waits=False):
                     pass
         except SeamlineError as error:
             self._on_notice(Notice("", "fallback", f"searching the index as it stands: {error}"))
@@ -247,8 +244,16 @@ class Index:
 
     def stream_remove(self, *, dry_run: bool = False) -> Iterator[list[Change]]:
         """`remove`, which yields the changes of each commit as it is made."""
-        yield from filter(None, remove(replace(self._run, dry_run=dry_run), self._target))
+        from seamline.indexing.update import remove
+
+        yield from filter(None, remove(self._run(dry_run), self._target))
         self._is_fresh &= dry_run
+
+    def _run(self, dry_run: bool = False) -> Run:
+        from seamline.indexing.update import Run
+
+        pace = self._jobs, self._batch_size, self._on_progress
+        return Run(self._store, self._on_notice, *pace, dry_run)
 
     # Reading
 
@@ -276,10 +281,13 @@ class Index:
         A `budget` bounds the tokens of all their texts: later hits then hold only their best line.
         Either answer is for a model, so its secrets are masked.
         """
+        from seamline.indexing.budget import count_tokens, within_budget
+        from seamline.indexing.search import Request, check_query
+
         check_query(query)
         if budget is not None:
             checks.whole("budget", budget, 1)
-        wanted = _filter(category, language, include, exclude, where)
+        wanted = make_filter(category, language, include, exclude, where)
         stages = per_file, mid_level_top_k, leaf_level_top_k, flat, rerank
         request = Request(wanted, 10 if top is None else top, *stages)
         if exact:
@@ -310,7 +318,9 @@ class Index:
         flat: bool = False,
     ) -> list[Hit]:
         """The chunks most like the one at that line of an indexed file, which is left out."""
-        wanted = _filter(category, language, include, exclude, where)
+        from seamline.indexing.search import Request, chunk_at
+
+        wanted = make_filter(category, language, include, exclude, where)
         request = Request(wanted, top, per_file, mid_level_top_k, leaf_level_top_k, flat)
         live, projects = self._scope()
         place, spellings = self._target.place, [PurePath(path).as_posix()]
@@ -323,14 +333,14 @@ class Index:
         others = [hit for hit in hits if (hit.project, hit.chunk.id) != (project, chunk.id)]
         return others[: request.top]
 
-    def definitions(self, name: str, **filters: Any) -> "list[Definition]":
+    def definitions(self, name: str, **filters: Any) -> list[Definition]:
         """The definitions of a name, bare or qualified. `filters` are those of `codebase`."""
         from seamline.navigation.definitions import definitions
 
         with self.codebase(**filters) as code:
             return definitions(code, name)
 
-    def references(self, name: str, *, literal: bool = False, **filters: Any) -> "list[Reference]":
+    def references(self, name: str, *, literal: bool = False, **filters: Any) -> list[Reference]:
         """Every line that holds the name as a word or, if `literal`, anywhere."""
         from seamline.navigation.references import references
 
@@ -342,7 +352,7 @@ class Index:
         size: int = 2000,
         query: str | None = None,
         *,
-        tokenizer: "TokenizerSpec" = "cl100k_base",
+        tokenizer: TokenizerSpec = "cl100k_base",
         **filters: Any,
     ) -> Pack:
         """The folders, files and most used signatures in `size` tokens, slanted to any `query`."""
@@ -362,10 +372,10 @@ class Index:
         where: Where | None = None,
         redact: bool | None = None,
         masked: bool = False,
-    ) -> AbstractContextManager["Codebase"]:
+    ) -> AbstractContextManager[Codebase]:
         """A steady view of the files that pass the filters. `Codebase` has the last two options."""
         redact = self._options.redact if redact is None else redact
-        return self._codebase(_filter((), language, include, exclude, where), redact, masked)
+        return self._codebase(make_filter((), language, include, exclude, where), redact, masked)
 
     def skipped(self) -> dict[str, str]:
         """The cause for each file that was looked at and is not in the index."""
@@ -396,6 +406,8 @@ class Index:
 
     def status(self) -> list[dict[str, Any]]:
         """A record for each project of the store, or for the one named. It changes nothing."""
+        from seamline.indexing.search import count_chunks
+
         store, target = self._store, self._target
         live, records = live_projects(store)
         if live is None:
@@ -420,6 +432,8 @@ class Index:
         return list(map(status_of, names))
 
     def _search(self, query: str | Chunk, request: Request) -> list[Hit]:
+        from seamline.indexing.search import search
+
         live, projects = self._scope()
         asked = request.filter
         wanted = self._in_scope(asked, projects)
@@ -435,7 +449,7 @@ class Index:
         return hits
 
     @contextmanager
-    def _codebase(self, asked: Filter, redact: bool, masked: bool = False) -> Iterator["Codebase"]:
+    def _codebase(self, asked: Filter, redact: bool, masked: bool = False) -> Iterator[Codebase]:
         from seamline.navigation.codebase import Codebase
 
         (live, projects), place = self._scope(), self._target.place
@@ -507,10 +521,18 @@ class Index:
             self._on_notice(Notice("", "fallback", cause))
 
 
-def _filter(
-    category: Names, language: Names, include: Names, exclude: Names, where: Where | None
+def make_filter(
+    category: Names, language: Names, include: Names, exclude: Names, where: Where | None = None
 ) -> Filter:
-    return make_filter(category, language, include, exclude)._replace(where=check_where(where))
+    """The checked filter. Each argument but `where` is a string or a list of them."""
+    categories = tuple(sorted(check_categories(category)))
+    languages = [check_language(part) for name in _listed(language) for part in name.split(",")]
+    patterns = _listed(include), _listed(exclude)
+    return Filter((), categories, tuple(languages), *patterns, check_where(where))
+
+
+def _listed(given: Names) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def _with_masked_metadata(hits: Iterable[Hit]) -> list[Hit]:

@@ -5,12 +5,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from seamline import checks
-from seamline.chunking.options import check_categories
 from seamline.embedding import Embedder
 from seamline.embedding.base import unit_rows
 from seamline.errors import OptionError, SeamlineError
@@ -21,7 +20,6 @@ from seamline.indexing.terms import is_partial
 from seamline.indexing.verbatim import Literal, Match, may_match, only_in
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Hit, Notice
-from seamline.sources.languages import check_language
 from seamline.stores.base import (
     CandidateQuery,
     Candidates,
@@ -294,14 +292,3 @@ def check_query(query: object) -> None:
         raise OptionError("the query is empty: say what to look for, in words or as a name")
     if len(query) > LONGEST_QUERY:
         raise OptionError(f"the query is over {LONGEST_QUERY:,} characters: shorten it")
-
-
-def make_filter(category: Any, language: Any, include: Any, exclude: Any) -> Filter:
-    """The checked filter. Each argument is a string or a list of them."""
-    categories = sorted(check_categories(category))
-    languages = [check_language(part) for name in _listed(language) for part in name.split(",")]
-    return Filter((), tuple(categories), tuple(languages), _listed(include), _listed(exclude))
-
-
-def _listed(given: Any) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())

@@ -14,9 +14,9 @@ from struct import pack
 from typing import Any
 from zlib import crc32
 
-import numpy as np
 from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
 
+from seamline.deferred import np
 from seamline.records import Chunk
 from seamline.runs import Numbers, RunCache, Runs, in_groups, runs, shared_runs, tally
 from seamline.stores.keywords import TermCounts, Terms, capped

@@ -117,7 +117,7 @@ class Literal(NamedTuple):
         """The files that it names, those nearest the root first."""
         if not (terms := path_terms(self._file_name().rpartition("/")[2])):
             return []
-        files = snapshot.files(wanted, np.array(sorted(set(terms)), np.uint32))
+        files = snapshot.files(wanted, sorted(set(terms)))
         named = (file for file in files if self.names_file(file[1]))
         return sorted(named, key=lambda file: file[1].count("/"))[:_MOST_FILES]
 
@@ -128,8 +128,7 @@ class Literal(NamedTuple):
         if not terms or self.is_common or (not self.is_meant and _QUESTION.match(self.text)):
             return None
         # A hit is one chunk, but the notice that a text is nowhere must look across cuts.
-        distinct = np.array(sorted(set(terms)), np.uint32)
-        files = snapshot.files(wanted, distinct, in_one_chunk=not self.is_meant)
+        files = snapshot.files(wanted, sorted(set(terms)), in_one_chunk=not self.is_meant)
         holding, room = list[FileKey](), math.inf if self.is_meant else _CHARACTERS_READ
         with closing(snapshot.sources(files)) as sources:  # type: ignore[type-var]
             for file, source in sources:

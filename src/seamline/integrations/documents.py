@@ -14,8 +14,7 @@ from seamline.chunking.chunker import Chunker
 from seamline.chunking.options import ChunkOptions
 from seamline.errors import OptionError
 from seamline.indexing.documents import check_where, narrowed
-from seamline.indexing.index import Index
-from seamline.indexing.search import make_filter
+from seamline.indexing.index import Index, make_filter
 from seamline.records import Chunk, Hit
 from seamline.sources.ignore import path_filter
 

@@ -11,8 +11,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from seamline.errors import OptionError
 from seamline.notices import BINARY, OnNotice, unheard
 from seamline.records import Chunk, Notice, Source, Unit
@@ -157,8 +155,8 @@ class Codebase:
                 return []
             wanted = wanted._replace(languages=allowed)
         longest = sorted(set(words), key=len, reverse=True)[:_MOST_TERMS]
-        terms = np.array(sorted({t for word in longest for t in self._word_terms(word)}), np.uint32)
-        return self._snapshot.files(wanted, terms if len(terms) else None)
+        terms = sorted({term for word in longest for term in self._word_terms(word)})
+        return self._snapshot.files(wanted, terms)
 
     def holding(self, text: str, *, as_word: bool, code_only: bool = False) -> Iterator[File]:
         """The files that hold the text. None of them is kept, so memory does not grow."""

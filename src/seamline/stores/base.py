@@ -8,6 +8,8 @@ A store does not rank. It retrieves candidates for a query and returns what it c
 reaches the caller as a `StoreError`. Paths and names may hold lone surrogates, and texts NUL.
 """
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -15,17 +17,15 @@ from dataclasses import dataclass, field
 from math import isqrt
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.errors import InputError
 from seamline.records import Chunk, Region, Source
 from seamline.stores.keywords import TermCounts, Terms, idf
 
 JsonObject = Mapping[str, Any]  # which a store keeps without reading it
 FileKey = tuple[str, str]  # a project, and a path in it
-Float32s = NDArray[np.float32]
-Float16s = NDArray[np.float16]
+Float32s = NDArray["np.float32"]
+Float16s = NDArray["np.float16"]
 
 # Up to this many regions, comparing with all of them is as quick as a graph, and is exact.
 SCANNED_REGIONS = 20_000
@@ -170,7 +170,7 @@ class CandidateQuery(NamedTuple):
     exact: bool = False
     widens: bool = False
 
-    def idf_weights(self, statistics: "Statistics") -> NDArray[Any]:
+    def idf_weights(self, statistics: Statistics) -> NDArray[Any]:
         """The most that each term can add to a chunk's BM25 score."""
         return np.asarray(self.weights * idf(statistics.document_frequencies, statistics.chunks))
 
@@ -240,7 +240,7 @@ class Snapshot(ABC):
 
     @abstractmethod
     def files(
-        self, wanted: Filter, terms: Terms | None = None, in_one_chunk: bool = False
+        self, wanted: Filter, terms: Sequence[int] = (), in_one_chunk: bool = False
     ) -> list[FileKey]:
         """The files that pass the filter, whatever their categories, in order. None was skipped.
 

@@ -1,17 +1,18 @@
 """What keyword search counts, and how BM25 weighs those counts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from struct import pack
 from typing import Any, Self
 
-import numpy as np
-from numpy.typing import NDArray
+from seamline.deferred import NDArray, np
 
 K1, B = 1.2, 0.75
 _MOST_REPEATS = 255
 
-Terms = NDArray[np.uint32]
+Terms = NDArray["np.uint32"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,11 +1,11 @@
 """Conversions between the 16-bit floats that stores keep and the forms that they compare."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.stores.base import Float32s
 
 

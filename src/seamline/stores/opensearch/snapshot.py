@@ -61,7 +61,7 @@ class OpenSearchSnapshot(ServerSnapshot):
         self.generation, self._client, self._point = generation, client, point
 
     def files(
-        self, wanted: Filter, terms: Terms | None = None, in_one_chunk: bool = False
+        self, wanted: Filter, terms: Sequence[int] = (), in_one_chunk: bool = False
     ) -> list[FileKey]:
         records = self._scan([{"term": {"kind": "project"}}], {"_source": ["body"]})
         names = wanted.projects or [json.loads(hit["_source"]["body"])[0] for hit in records]
@@ -69,11 +69,11 @@ class OpenSearchSnapshot(ServerSnapshot):
         # A file's own document has no `path`, so patterns are matched here.
         conditions = _conditions(Filter(wanted.projects, (), wanted.languages, where=wanted.where))
         own, fields = [{"term": {"kind": "file"}}, *conditions], {"_source": ["project", "state"]}
-        if terms is None or not len(terms):
+        if not terms:
             hits = list(self._scan(own, fields))
         else:
             partly = self._scan([*own, {"term": {"tags": PARTLY_INDEXED}}], _columns())
-            keys = self._holding(terms, in_one_chunk, conditions)
+            keys = self._holding(np.array(terms, np.uint32), in_one_chunk, conditions)
             keys |= {_field(hit, "key") for hit in partly}
             hits = self._by_keys(list(keys), fields, own)
         passes, files = path_filter(wanted.include, wanted.exclude), []

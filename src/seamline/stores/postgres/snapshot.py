@@ -17,7 +17,7 @@ from seamline.stores.base import (
     Generation,
     Statistics,
 )
-from seamline.stores.keywords import K1, B, TermCounts, Terms, terms_to_scan
+from seamline.stores.keywords import K1, B, TermCounts, terms_to_scan
 from seamline.stores.postgres.arrays import HALFVEC_HEADER, from_integer_array, signed, unsigned
 from seamline.stores.postgres.connections import Connection
 from seamline.stores.postgres.schema import Schema, number_of
@@ -59,11 +59,12 @@ class PostgresSnapshot(ServerSnapshot):
         self._region_count = 0  # in the projects searched; it comes with the statistics
 
     def files(
-        self, wanted: Filter, terms: Terms | None = None, in_one_chunk: bool = False
+        self, wanted: Filter, terms: Sequence[int] = (), in_one_chunk: bool = False
     ) -> list[FileKey]:
         conditions, values = _conditions(wanted, has_category="true")
-        if terms is not None and len(terms):
-            each = [f"'{term}'::integer" for term in signed(terms[:_SCORING_TERMS]).tolist()]
+        if terms:
+            stored = signed(np.array(terms[:_SCORING_TERMS], np.uint32))
+            each = [f"'{term}'::integer" for term in stored.tolist()]
             holders = " INTERSECT ".join(
                 f"SELECT file FROM {{bags}} WHERE terms @> ARRAY[{listed}]"
                 for listed in ([", ".join(each)] if in_one_chunk else each)

@@ -3,25 +3,26 @@
 Here a chunk has a *position*: the live chunks are counted from 0, by segment and then by number.
 """
 
+from __future__ import annotations
+
 import sqlite3
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 from zlib import crc32
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.sources.ignore import path_filter
 from seamline.stores.base import FileKey, Filter, Float32s, IndexedFile
-from seamline.stores.keywords import Terms
 from seamline.stores.sqlite.database import SHIFT, from_blob, rows_for, tagged, to_blob
+from seamline.stores.sqlite.postings import unpacked
 from seamline.structure.units import CATEGORIES
 
-Places = NDArray[np.intp]
-Mask = NDArray[np.bool_]
+Places = NDArray["np.intp"]
+Mask = NDArray["np.bool_"]
 
 _CATEGORY_OF = {crc32(to_blob(name)): name for name in CATEGORIES}
-_COLUMNS = np.dtype([("length", "<u4"), ("parent", "<u4"), ("category", "<u4")])
+_COLUMNS = [("length", "<u4"), ("parent", "<u4"), ("category", "<u4")]
 
 
 class Segment(NamedTuple):
@@ -31,12 +32,12 @@ class Segment(NamedTuple):
     """
 
     id: int
-    directory: Terms
+    directory: Sequence[int]
     start: int
     positions: NDArray[np.int32] | None
 
     def positions_of(self, numbers: NDArray[Any]) -> NDArray[np.int32]:
-        signed = numbers.view("<i4")
+        signed = numbers.astype(np.int32)
         return signed + self.start if self.positions is None else self.positions.take(signed)
 
 
@@ -64,7 +65,7 @@ class _Files(NamedTuple):
     table: NDArray[Any]
 
     @classmethod
-    def after(cls, connection: sqlite3.Connection, generation: int, last: int) -> "_Files":
+    def after(cls, connection: sqlite3.Connection, generation: int, last: int) -> _Files:
         """The generation's files that have chunks, and an id above `last`."""
         *listed, columns = connection.execute(
             "SELECT group_concat(id), group_concat(chunks), group_concat(regions), "
@@ -80,7 +81,7 @@ class _Files(NamedTuple):
             raise ValueError("its files and their chunks do not agree")
         return cls(found, chunks, regions, table)
 
-    def only(self, ids: NDArray[np.int64]) -> "_Files":
+    def only(self, ids: NDArray[np.int64]) -> _Files:
         """These of them, in this order."""
         by_id = np.argsort(self.ids, kind="stable")
         at = by_id[self.ids[by_id].searchsorted(ids)]
@@ -101,7 +102,7 @@ class Catalogue:
     _files: _Files
 
     def __init__(
-        self, connection: sqlite3.Connection, generation: int, earlier: "Catalogue | None" = None
+        self, connection: sqlite3.Connection, generation: int, earlier: Catalogue | None = None
     ) -> None:
         ids, segments, firsts = _live_files(connection, generation)
         last = int(earlier.file_ids.max(initial=0)) if earlier else 0
@@ -123,7 +124,7 @@ class Catalogue:
         self.segments = self._segments(connection, generation, segments, firsts)
         self._selected: tuple[Filter, Selection] | None = None
 
-    def paths(self, files: Places) -> list[FileKey]:
+    def paths(self, files: NDArray[Any]) -> list[FileKey]:
         ids, statement = (
             self.file_ids[files].tolist(),
             "SELECT id, project, path FROM files WHERE id IN ({})",
@@ -199,7 +200,7 @@ class Catalogue:
                 ends = firsts[low:high] + np.diff(self.starts[low : high + 1])
                 positions = np.full(size, -1, np.int32)
                 positions[spans(firsts[low:high], ends)] = np.arange(start, end)
-            found.append(Segment(segment, np.frombuffer(directory, "<u4"), int(start), positions))
+            found.append(Segment(segment, unpacked(directory), int(start), positions))
         return found
 
 

@@ -4,14 +4,14 @@ It covers the files up to some id. Later ones are scanned exactly, and regions t
 been deleted are passed over, so it is never wrong for being old, and an edit does not touch it.
 """
 
+from __future__ import annotations
+
 import os
 import sqlite3
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.stores.base import SCANNED_REGIONS, Float32s, Generation
 from seamline.stores.sqlite.database import SHIFT, checksummed, keys_of, verified
 from seamline.stores.vectors import quantized, widened
@@ -93,7 +93,7 @@ class Graph:
         )
 
     @classmethod
-    def load(cls, connection: sqlite3.Connection, generation: Generation) -> "Graph":
+    def load(cls, connection: sqlite3.Connection, generation: Generation) -> Graph:
         data = bytearray()
         statement = "SELECT part FROM graphs WHERE key BETWEEN ? AND ? ORDER BY key"
         for (part,) in connection.execute(statement, keys_of(generation.id)):

@@ -1,12 +1,12 @@
 """Search by keywords: the best chunks for a query's terms, and how often those occur."""
 
+from __future__ import annotations
+
 import sqlite3
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.stores.base import CandidateQuery, Float32s, Statistics
 from seamline.stores.keywords import Terms, capped, saturated, terms_to_scan
 from seamline.stores.sqlite.catalogue import Catalogue, Places, Selection, best, spans
@@ -28,9 +28,10 @@ class Lists(NamedTuple):
 def read_lists(connection: sqlite3.Connection, catalogue: Catalogue, terms: Terms) -> Lists:
     """Read the postings of `terms` from every segment."""
     lists: list[list[Postings]] = [[] for _ in terms]
+    wanted = terms.tolist()
     for segment in catalogue.segments:
-        for place, (numbers, counts) in look_up(connection, segment.id, segment.directory, terms):
-            postings = Postings(segment.positions_of(numbers), counts)
+        for place, numbers, counts in look_up(connection, segment.id, segment.directory, wanted):
+            postings = Postings(segment.positions_of(np.asarray(numbers)), np.asarray(counts))
             if segment.positions is not None:
                 postings = _only(postings, postings.numbers >= 0)
             lists[place].append(postings)

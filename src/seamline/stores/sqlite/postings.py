@@ -4,15 +4,18 @@ Each write adds a segment, which numbers its chunks from 0. A chunk is alive as 
 points at its number, so deleting a file costs nothing here. Merging drops the dead.
 """
 
+from __future__ import annotations
+
 import sqlite3
+import sys
+from array import array
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.stores.keywords import TermCounts, Terms
 from seamline.stores.sqlite.database import SHIFT, keys_of, rows_for
 
@@ -48,20 +51,55 @@ def delete_segment(connection: sqlite3.Connection, segment: int) -> None:
 
 
 def look_up(
-    connection: sqlite3.Connection, segment: int, directory: Terms, terms: Terms
-) -> Iterator[tuple[int, Postings]]:
-    """The place in `terms` of each that the segment has, with its postings."""
+    connection: sqlite3.Connection, segment: int, directory: Sequence[int], terms: Sequence[int]
+) -> Iterator[tuple[int, memoryview, memoryview]]:
+    """The place in `terms` of each that the segment has, with its numbers and its counts."""
     wanted = defaultdict(list)
-    for place, block in enumerate(directory.searchsorted(terms).tolist()):
-        wanted[segment << SHIFT | block].append(place)
+    for place, term in enumerate(terms):
+        wanted[segment << SHIFT | bisect_left(directory, term)].append(place)
     statement = "SELECT key, block FROM postings WHERE key IN ({})"
     for key, data in rows_for(connection, statement, wanted):
         known, bounds, numbers, counts = _decode(data)
         for place in wanted[key]:
-            found = known.searchsorted(terms[place])
+            found = bisect_left(known, terms[place])
             if known[found] == terms[place]:
-                start, end = bounds[found : found + 2].tolist()
-                yield place, Postings(numbers[start:end], counts[start:end])
+                start, end = bounds[found : found + 2]
+                yield place, numbers[start:end], counts[start:end]
+
+
+def files_holding(
+    connection: sqlite3.Connection, generation: int, terms: Sequence[int], in_one_chunk: bool
+) -> Iterator[int]:
+    """The ids of the files whose chunks have all the terms, between them or in one.
+
+    It follows the rarest term, so it needs neither a catalogue nor NumPy.
+    """
+    statement = "SELECT id, directory FROM segments WHERE generation = ?"
+    for segment, directory in connection.execute(statement, (generation,)).fetchall():
+        lists = [
+            numbers for _, numbers, _ in look_up(connection, segment, unpacked(directory), terms)
+        ]
+        if len(lists) < len(terms):
+            continue
+        (rarest, *others), end = sorted(lists, key=len), 0
+        for number in rarest:
+            if number < end or (in_one_chunk and not _all_have(others, number, number + 1)):
+                continue
+            file, start, end = connection.execute(
+                "SELECT id, first, first + chunks FROM files WHERE segment = ? AND first <= ? "
+                "ORDER BY first DESC LIMIT 1",
+                (segment, number),
+            ).fetchone() or (0, 0, 0)
+            if number < end and _all_have(others, start, end):  # or else the chunk is dead
+                yield file
+
+
+def _all_have(lists: Sequence[Sequence[int]], start: int, end: int) -> bool:
+    """Whether each of the sorted lists has a number in that range."""
+    for numbers in lists:
+        if (place := bisect_left(numbers, start)) == len(numbers) or numbers[place] >= end:
+            return False
+    return True
 
 
 def read_segment(
@@ -73,8 +111,9 @@ def read_segment(
     if not blocks:
         return np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.uint8)
     known, bounds, numbers, counts = zip(*blocks, strict=True)
-    sizes = np.concatenate([edges[1:] - edges[:-1] for edges in bounds])
-    return np.repeat(np.concatenate(known), sizes), np.concatenate(numbers), np.concatenate(counts)
+    sizes = np.concatenate([edges[1:] - edges[:-1] for edges in map(np.asarray, bounds)])
+    terms = np.repeat(np.concatenate(known), sizes)
+    return terms, np.concatenate(numbers, dtype=np.uint32), np.concatenate(counts)
 
 
 def next_merge(connection: sqlite3.Connection, generation: int, largest: float) -> list[int]:
@@ -179,11 +218,18 @@ def _write(
     return segment
 
 
-def _decode(data: bytes) -> tuple[Terms, NDArray[Any], NDArray[Any], NDArray[np.uint8]]:
+def _decode(data: bytes) -> tuple[memoryview, memoryview, memoryview, memoryview]:
     """A block's terms, the bounds of their lists, and the lists' numbers and counts."""
     is_narrow, size = divmod(int.from_bytes(data[:4], "little"), _NARROW)
     width, start = 2 if is_narrow else 4, 4 + 4 * size
-    total = (len(data) - start - width * (size + 1)) // (width + 1)
-    words = np.frombuffer(data, f"<u{width}", size + 1 + total, start).astype("<u4", copy=False)
-    counts = np.frombuffer(data, np.uint8, total, len(data) - total)
-    return np.frombuffer(data, "<u4", size, 4), words[: size + 1], words[size + 1 :], counts
+    end = len(data) - (len(data) - start - width * (size + 1)) // (width + 1)
+    words = unpacked(data[start:end], "H" if is_narrow else "I")
+    return unpacked(data[4:start]), words[: size + 1], words[size + 1 :], memoryview(data)[end:]
+
+
+def unpacked(data: bytes, code: str = "I") -> memoryview:
+    """Little-endian numbers of that `array` type, which both Python and NumPy read in place."""
+    numbers = array(code, data)
+    if sys.byteorder == "big":
+        numbers.byteswap()
+    return memoryview(numbers)

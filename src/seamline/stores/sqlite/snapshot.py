@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from seamline.deferred import np
 from seamline.records import Chunk, Region, Source
 from seamline.sources.ignore import path_filter
 from seamline.stores.base import (
@@ -22,7 +21,6 @@ from seamline.stores.base import (
     Snapshot,
     joined_text,
 )
-from seamline.stores.keywords import Terms
 from seamline.stores.sqlite.catalogue import Catalogue
 from seamline.stores.sqlite.database import (
     SHIFT,
@@ -34,6 +32,7 @@ from seamline.stores.sqlite.database import (
     to_blob,
 )
 from seamline.stores.sqlite.keywords import CachedLists, KeywordSearch, read_lists
+from seamline.stores.sqlite.postings import files_holding
 from seamline.stores.sqlite.vectors import LoadedRegions, VectorSearch
 
 # A collection of up to this many chunks is read into memory when it is asked a third time.
@@ -126,12 +125,12 @@ class SqliteSnapshot(Snapshot):
         return found
 
     def files(
-        self, wanted: Filter, terms: Terms | None = None, in_one_chunk: bool = False
+        self, wanted: Filter, terms: Sequence[int] = (), in_one_chunk: bool = False
     ) -> list[FileKey]:
         groups = [tagged(self._connection, tags) for tags in wanted.where]
-        if terms is not None and len(terms):
-            holding = self._holding(terms, in_one_chunk)
-            groups.append(holding | tagged(self._connection, [PARTLY_INDEXED]))
+        if terms:
+            holding = files_holding(self._connection, self.generation.id, terms, in_one_chunk)
+            groups.append({*holding, *tagged(self._connection, [PARTLY_INDEXED])})
         listing = "SELECT project, path FROM files WHERE NOT length(skipped) AND "
         if wanted.languages:
             listing += f"language IN ({', '.join('?' * len(wanted.languages))}) AND "
@@ -167,19 +166,6 @@ class SqliteSnapshot(Snapshot):
 
     def metadata(self, files: Sequence[FileKey]) -> dict[FileKey, JsonObject]:
         return {key: json.loads(text) for key, (text,) in self._of_files("metadata", files) if text}
-
-    def _holding(self, terms: Terms, in_one_chunk: bool) -> set[int]:
-        """The ids of the files whose chunks have all the terms, between them or in one."""
-        catalogue = self._catalogue
-        distinct = np.array(sorted(set(terms)), np.uint32)  # `np.unique` would import numpy.ma
-        lists = read_lists(self._connection, catalogue, distinct)
-        if in_one_chunk:
-            chunks = np.flatnonzero(np.bincount(lists.postings.numbers) == len(lists.sizes))
-            return set(catalogue.file_ids[catalogue.file_of[chunks]].tolist())
-        held = np.zeros(len(catalogue.file_ids), np.intp)
-        for positions in np.split(lists.postings.numbers, lists.sizes.cumsum()[:-1]):
-            held[catalogue.file_of[positions]] += 1  # once for a file, however many chunks
-        return set(catalogue.file_ids[held == len(lists.sizes)].tolist())
 
     def _of_files(self, columns: str, files: Sequence[FileKey]) -> Iterator[tuple[FileKey, Any]]:
         statement = f"SELECT {columns} FROM files LEFT JOIN extras USING (id) WHERE {THE_FILE}"

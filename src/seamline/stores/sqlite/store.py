@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from seamline.deferred import np
 from seamline.stores.base import (
     FileState,
     FileText,

@@ -1,12 +1,12 @@
 """Search by vector in two stages: the nearest regions, then the nearest of their leaves."""
 
+from __future__ import annotations
+
 import sqlite3
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from seamline.deferred import NDArray, np
 from seamline.stores.base import SCANNED_REGIONS, CandidateQuery, Float32s, Generation
 from seamline.stores.sqlite import graph
 from seamline.stores.sqlite.catalogue import Catalogue, Mask, Places, Selection, best, spans
