@@ -146,6 +146,23 @@ class Block:
     cost: int
     whole: bool  # the chunk is all of its file
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker sends the chunk's text once, and not again inside its frame."""
+        parts: tuple[str, ...] = (self.text,)
+        if at := _place_in_frame(self.chunk, self.text):
+            parts = self.text[:at], self.chunk.text, self.text[at + len(self.chunk.text) :]
+        return _joined_block, (self.chunk, parts, self.alone, self.cost, self.whole)
+
+
+def _joined_block(chunk: Chunk, parts: Iterable[str], alone: int, cost: int, whole: bool) -> Block:
+    return Block(chunk, "".join(parts), alone, cost, whole)
+
+
+def _place_in_frame(chunk: Chunk, framed: str) -> int:
+    """Where the chunk's text starts, or 0 if the frame has numbered or escaped it."""
+    at = framed.rfind("\n", 0, -2) - len(chunk.text)  # it ends above the frame's last line
+    return at if at > 0 and framed[at - 1] == "\n" and framed.startswith(chunk.text, at) else 0
+
 
 @dataclass(frozen=True)
 class Binder:
@@ -181,10 +198,7 @@ class Binder:
         """The chunk's `tokens` must be true: where counts add up, only its ends are recounted."""
         text, count = self.frame.block(chunk), self.counter.count
         start, end = _inner_lines(chunk.text)
-        # The text stands above the frame's last line, unless the frame has numbered or escaped it.
-        at = text.rindex("\n", 0, -2) - len(chunk.text)
-        is_unchanged = at > 0 and text[at - 1] == "\n" and text.startswith(chunk.text, at)
-        if start < end and self.tokenizer in _ADDITIVE and is_unchanged:
+        if start < end and self.tokenizer in _ADDITIVE and (at := _place_in_frame(chunk, text)):
             inner = chunk.tokens - count(chunk.context + chunk.text[:start] + chunk.text[end:])
             alone = inner + count(self.frame.pack([text[: at + start], text[at + end :]]))
         else:
