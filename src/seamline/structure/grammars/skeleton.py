@@ -1,12 +1,14 @@
 """Reads Python without its functions' bodies, which hold most of the text and none of the units.
 
 Each body becomes one character, and its parameters go. It is read only if its seams are asked for.
+A plain function that is right above another is left out whole: the grammar would tell nothing new.
 """
 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
+from keyword import iskeyword
 from operator import attrgetter
 from typing import Any
 
@@ -16,28 +18,39 @@ from seamline.structure.grammars.items import Walker
 from seamline.structure.grammars.kinds import Grammar, load
 from seamline.structure.grammars.parser import Navigator, UnparsableError, parse_tree
 from seamline.structure.grammars.seams import SeamFinder
-from seamline.structure.grammars.statements import ATOM, HASH, LINE_END, Statements
-from seamline.structure.units import Body, Item, Structure, build_units, descend
+from seamline.structure.grammars.statements import (
+    ATOM,
+    ATOM_STARTS,
+    HASH,
+    LINE_END,
+    Statements,
+    passing,
+)
+from seamline.structure.units import SOLID, Body, Item, Structure, build_units, descend
 
 _DEF = r"(?:async[ \t]++)?def[ \t]"
 _DEEPER = rf"(?:{LINE_END})++(?P=indent)[ \t]++"
-_BODY_STEP = rf"""[^\n"'{HASH}\\]++|\n(?P=indent)[ \t]++(?=[^\s{HASH}])|{ATOM}|{_DEEPER}"""
+_STOPS = ATOM_STARTS + "\n"
+_BEFORE = passing(_STOPS, rf"\n(?![ \t]*+{_DEF})|{ATOM}")
+_HEAD = passing(_STOPS + ":", rf":(?!{LINE_END})|{ATOM}|\n(?=(?P=indent)[ \t)])")
+_BODY = passing(_STOPS, rf"\n++(?P=indent)[ \t]++(?=[^\s{HASH}])|{ATOM}|{_DEEPER}")
 
 # Everything up to the next `def`, then its head and its body, if it has one on lines of its own.
+# `sibling` marks the start of a function that follows it after nothing but blank lines.
 _BODIES = re.compile(
-    rf"""(?:(?!\A{_DEF})(?:[^\n"'{HASH}\\]++|{ATOM}|\n(?![ \t]*+{_DEF}))*+\n?|)"""
-    rf"(?P<indent>[ \t]*+)(?:{_DEF}\w++(?P<parameters>\())?"
-    rf"""(?:(?:[^\n"'{HASH}\\:]++|{ATOM}|:(?!{LINE_END})|\n(?=(?P=indent)[ \t)]))*+"""
-    rf"(?::(?P<gap>{_DEEPER})(?P<body>(?:{_BODY_STEP})++))?)"
+    rf"(?:(?!\A{_DEF}){_BEFORE}\n?|)(?P<indent>[ \t]*+)(?:{_DEF}(?P<name>\w++)(?=\())?{_HEAD}"
+    rf"(?::(?P<gap>{_DEEPER})(?!\Z)(?P<body>{_BODY})"
+    rf"(?=(?:[ \t\r]*+\n)++(?P=indent)(?P<sibling>){_DEF}\w++\(|))?"
 )
 
 _Stub = tuple[int, int, str]  # a span, and what stands for it in the skeleton
+_LeftOut = dict[int, list[Item]]  # the functions that are left out above the one at each offset
 _Seams = Callable[[int, int], Sequence[int]]
 
 
 def parse_skeleton(text: str) -> Structure | None:
     """The structure of `text`, or None if what lies outside the bodies does not parse."""
-    stubs = [_stub(found) for found in _BODIES.finditer(text) if found.lastgroup == "body"]
+    stubs, left_out = _find_stubs(text)
     if not stubs:
         return None
     parts: list[str] = []
@@ -51,15 +64,34 @@ def parse_skeleton(text: str) -> Structure | None:
         root = parse_tree(grammar, skeleton)
     except UnparsableError:
         return None
-    return None if root.has_error else _Skeleton(grammar, text, stubs, skeleton, Navigator(root))
+    if root.has_error:
+        return None
+    return _Skeleton(grammar, text, stubs, left_out, skeleton, Navigator(root))
 
 
-def _stub(function: re.Match[str]) -> _Stub:
-    start, end = function.span("body")
-    if not function["parameters"]:
-        return start, end, "0"
-    margin = function["gap"].rpartition("\n")[2]
-    return function.start("parameters"), end, f"():\n{margin}0"
+def _find_stubs(text: str) -> tuple[list[_Stub], _LeftOut]:
+    stubs: list[_Stub] = []
+    left_out: _LeftOut = {}
+    for function in _BODIES.finditer(text):
+        body, end = function.span("body")
+        if body < 0:
+            continue
+        name, sibling = function["name"], function.start("sibling")
+        line, start = function.span("indent")
+        if not name:
+            stubs.append((body, end, "0"))
+        elif sibling < 0 or not _is_name(name) or text.find("@", function.start(), line) >= 0:
+            margin = function["gap"].rpartition("\n")[2]
+            stubs.append((function.end("name"), end, f"():\n{margin}0"))
+        else:
+            stubs.append((line, end, ""))
+            run = left_out[sibling] = left_out.pop(start, [])
+            run.append((start, end, "function", name, SOLID, None))
+    return stubs, left_out
+
+
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and not iskeyword(word)
 
 
 class _Function:
@@ -90,11 +122,13 @@ class _Skeleton(Structure):
         grammar: Grammar,
         text: str,
         stubs: list[_Stub],
+        left_out: _LeftOut,
         skeleton: str,
         navigator: Navigator,
     ) -> None:
         self._grammar = grammar
         self._text = text
+        self._left_out = left_out
         self._starts = [start for start, _, _ in stubs]
         self._ends = [end for _, end, _ in stubs]
         self._stubs: list[int] = []  # where each body is in the skeleton
@@ -136,16 +170,13 @@ class _Skeleton(Structure):
         return [unit for unit, _ in descend(self.units) if not unit.children]
 
     def _restored(self, items: Iterable[Item]) -> list[Item]:
-        """The items at their offsets in the whole text."""
-        stubs, removed = self._stubs, self._removed
-        return [
-            (
-                start + removed[bisect_left(stubs, start)],
-                end + removed[bisect_left(stubs, end)],
-                category,
-                name,
-                role,
-                body,
-            )
-            for start, end, category, name, role, body in items
-        ]
+        """The items at their offsets in the whole text, with those that were left out."""
+        stubs, removed, left_out = self._stubs, self._removed, self._left_out
+        restored: list[Item] = []
+        for low, high, category, name, role, body in items:
+            start = low + removed[bisect_left(stubs, low)]
+            end = high + removed[bisect_left(stubs, high)]
+            if start in left_out:
+                restored += left_out[start]
+            restored.append((start, end, category, name, role, body))
+        return restored

@@ -14,14 +14,32 @@ from seamline.structure.comments import line_markers, line_pattern
 from seamline.structure.grammars.respelling import LONG_RUN
 from seamline.structure.units import WEAKEST, trim_end, trim_start
 
+
+def passing(stops: str, steps: str) -> str:
+    """A pattern for text up to the first of the ASCII `stops` at which none of `steps` matches.
+
+    It lists the characters that go on, since `re` tests those faster than a negated set.
+    """
+    edges = pairwise((-1, *sorted(map(ord, stops)), 256))
+    ranges = (rf"\x{low + 1:02x}-\x{high - 1:02x}" for low, high in edges if high - low > 1)
+    plain = f"[{''.join(ranges)}]*+"
+    return rf"{plain}(?:(?:{steps}|[^\x00-\xff]++){plain})*+"
+
+
+def _string(quote: str) -> str:
+    """Most long strings hold no quote, so a search for that one character finds their end."""
+    triple = 3 * quote
+    long = rf"[^{quote}]*+(?<!\\)|(?:[^{quote}\\]++|\\(?s:.)|{quote}(?!{2 * quote}))*+"
+    short = rf"(?:[^{quote}\\\n]++|\\\r?(?s:.))*+"
+    return f"{triple}(?:{long}){triple}|{quote}{short}{quote}?"
+
+
 (HASH,) = line_markers("python")
 COMMENT = line_pattern("python")
-_STRING = (
-    r'"""(?:[^"\\]++|\\(?s:.)|"(?!""))*+"""|"(?:[^"\\\n]++|\\\r?(?s:.))*+"?|'
-    r"'''(?:[^'\\]++|\\(?s:.)|'(?!''))*+'''|'(?:[^'\\\n]++|\\\r?(?s:.))*+'?"
-)
-ATOM = rf"{_STRING}|{COMMENT}|\\\r?(?s:.)?"  # what may hide a bracket or a line end
-LINE_END = rf"[ \t\r]*+(?:{COMMENT})?\n"
+# What may hide a bracket or a line end, and the characters that start it.
+ATOM = "|".join((_string('"'), _string("'"), COMMENT, r"\\\r?(?s:.)?"))
+ATOM_STARTS = f"\"'{HASH}\\"
+LINE_END = rf"[ \t\r]*+(?:\n|{COMMENT}\n)"
 
 _DEEPEST_BRACKETS = 6
 _DEFINITION = re.compile(r"\n[ \t]*+(?:async[ \t]++)?(?:def|class)\b")
@@ -30,14 +48,17 @@ _LOOSE_COMMENT = re.compile(rf"{COMMENT}\n[ \t\r]*+\n")
 
 @cache
 def _logical_line() -> re.Pattern[str]:
-    """A line as Python reads it, with the comments, blank lines and decorators above it."""
-    brackets = "(?!)"
+    """A line as Python reads it, with the comments, blank lines and decorators above it.
+
+    Where there is none, it matches the rest of the text.
+    """
+    stops, brackets = ATOM_STARTS + "()[]{}", "(?!)"
     for _ in range(_DEEPEST_BRACKETS):
-        brackets = rf"""[(\[{{](?:[^"'{HASH}\\()\[\]{{}}]++|{brackets}|{ATOM})*+[)\]}}]"""
-    code = rf"""(?:[^\n"'{HASH}\\()\[\]{{}}]++|{brackets}|{ATOM})++"""
+        brackets = rf"[(\[{{]{passing(stops, f'{brackets}|{ATOM}')}[)\]}}]"
+    code = r"(?=.)" + passing(stops + "\n", f"{brackets}|{ATOM}")
     return re.compile(
         rf"(?:{LINE_END})*+(?P<indent>[ \t]*+)(?:@{code}\n(?:{LINE_END})*+[ \t]*+)*+"
-        rf"(?P<code>(?P<clause>(?:else|elif|except|finally)\b)?{code})(?:\n|\Z)"
+        rf"(?P<code>(?P<clause>(?:else|elif|except|finally)\b)?{code})(?:\n|\Z)|(?s:.++)"
     )
 
 
@@ -46,15 +67,15 @@ class Statements:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._lines: list[re.Match[str]] = []
-        self._ranks: list[int] = []  # of the seam above each line
-        match, offset, above = _logical_line().match, 0, -1
-        while line := match(text, offset):
-            indent = len(line["indent"])
-            self._lines.append(line)
-            self._ranks.append(WEAKEST if indent > above else 2 * indent + bool(line["clause"]))
-            offset, above = line.end(), indent
-        self._ends = [line.end() for line in self._lines]
+        lines = self._lines = list(_logical_line().finditer(text))
+        if lines and not lines[-1].lastgroup:
+            lines.pop()
+        indents = self._indents = [len(line["indent"]) for line in lines]
+        self._ranks = [  # of the seam above each line
+            WEAKEST if indent > above else 2 * indent + bool(line["clause"])
+            for line, indent, above in zip(lines, indents, [-1, *indents], strict=False)
+        ]
+        self._ends = list(map(re.Match.end, lines))
 
     def seams(self, start: int, end: int) -> list[int]:
         """The seams between the outermost statements or clauses; none if only a tree can tell."""
@@ -62,7 +83,7 @@ class Statements:
         low = trim_start(text, start, end)
         high = trim_end(text, low, end)
         first, last = bisect_left(self._ends, low + 1), bisect_left(self._ends, high)
-        if first == last or last == len(lines) or low > lines[first].start("code"):
+        if first >= last or last == len(lines) or low > lines[first].start("code"):
             return []
         best = min(self._ranks[first + 1 : last + 1])
         if best >= WEAKEST or high < lines[last].start("code"):
@@ -75,7 +96,7 @@ class Statements:
                     return []  # the grammar is given such comments as one
                 seams += self._among_comments(index) if above < line_start else [line_start]
         opening = next(
-            index for index in range(first, last + 1) if self._indent(index) >= best // 2
+            index for index in range(first, last + 1) if self._indents[index] >= best // 2
         )
         body = lines[opening].start("indent")
         largest = max(stop - begin for begin, stop in pairwise((low, *seams, high)))
@@ -85,14 +106,11 @@ class Statements:
         )
         return [] if is_lopsided or has_more_seams else seams
 
-    def _indent(self, index: int) -> int:
-        return len(self._lines[index]["indent"])
-
     def _among_comments(self, index: int) -> list[int]:
         """The seams above a line's comments, and at each blank line among them."""
         text, line = self._text, self._lines[index]
         start, margin = line.span("indent")
-        may_close_block = self._indent(index - 1) > margin - start
+        may_close_block = self._indents[index - 1] > margin - start
         for above in (line.start(), *prose.lines(text, line.start(), start)):
             first = trim_start(text, above, margin)
             above = text.rfind("\n", 0, first) + 1
