@@ -1,5 +1,6 @@
 """What is read without a syntax tree, checked against what the tree gives."""
 
+import random
 from itertools import pairwise
 
 import pytest
@@ -8,11 +9,13 @@ import seamline
 from seamline.lines import line_starts, split_lines
 from seamline.records import Source
 from seamline.structure import engines
+from seamline.structure.grammars.items import Walker
 from seamline.structure.grammars.kinds import load
 from seamline.structure.grammars.literals import long_literals
 from seamline.structure.grammars.parser import Navigator, parse_tree
 from seamline.structure.grammars.seams import SeamFinder
 from seamline.structure.grammars.statements import Statements
+from seamline.structure.units import build_units
 
 FUNCTION = '''\
     # Loads the ferry.
@@ -82,6 +85,56 @@ def test_logical_lines_give_the_seams_of_the_tree(line_end):
 def test_a_bracket_that_never_closes_is_left_to_the_tree():
     text = "def load():\n    first()\n    weigh(\n    last()\n"
     assert Statements(text).seams(0, len(text)) == []
+
+
+def test_a_blank_span_has_no_seams():
+    text = "def load():\n    first()\n\n    last()\n"
+    assert Statements(text).seams(24, 24) == []
+
+
+HEADS = ["def load(a, b=':'):", "async def é():  # Why.", "def spaced ():", "class Ferry:", "if a:"]
+ABOVE = ["", "", "", "@cached", "# A note, with an @."]
+SIMPLE = ["a = 'é中#'", '"""A "b" c."""', '"""A\ndef no():\n \\""""', "def short(): pass"]
+
+
+def python_block(chance, indent):
+    for _ in range(chance.randint(1, 4)):
+        if len(indent) > 4 or chance.random() < 0.3:
+            yield indent + chance.choice(SIMPLE)
+            continue
+        yield indent + chance.choice(ABOVE)
+        yield indent + chance.choice(HEADS[:2] * 2 + HEADS)
+        yield from python_block(chance, indent + "    ")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_skeleton_gives_the_units_of_the_whole_tree(line_end):
+    grammar = load("python")
+    for seed in range(200):
+        text = line_end.join(python_block(random.Random(seed), ""))
+        walker = Walker(grammar, text, Navigator(parse_tree(grammar, text)))
+        expected = build_units(text, walker.top(), walker.open)
+        assert seamline.outline(text, "a.py") == expected, text
+
+
+MARKDOWN = [
+    *("", "", "", "#~Title #", "#######~Seven", "-~item", "  *~**bold**", "     1.~deep", "- ```"),
+    *("*~* *", "---", "===", "```", "Text", "a | b", "--|--", "| c", "`d`", "    code", ">~e"),
+]
+
+
+def test_common_blocks_of_markdown_are_read_as_their_rarer_spellings():
+    """A tab after a marker changes no meaning and no offset."""
+    for seed in range(500):
+        lines = random.Random(seed).choices(MARKDOWN, k=10)
+        common = "".join(f"{line.replace('~', ' ')}\n" for line in lines)
+        rare = "".join(f"{line}\n" for line in lines).replace("~", "\t")
+        readings = []
+        for text in (common, rare):
+            structure = engines.parse(Source("", text, "markdown"), pytest.fail)
+            spans = [(start, len(text)) for start in line_starts(text)]
+            readings.append((structure.units, [list(structure.seams(*span)) for span in spans]))
+        assert readings[0] == readings[1], common
 
 
 PADDING = "x" * 500_000  # makes the file a large one

@@ -83,13 +83,14 @@ def _sections(text: str, headings: list[tuple[int, int, str]]) -> list[Unit]:
         stack.append((ROW, offset, line, "", []))
     for start, level, title in [*headings, (len(text), -1, "")]:
         end = text.find("\n", trim_end(text, offset, start), start) + 1 or start
-        end_line = line + text.count("\n", offset, end - 1)
+        last = max(end - 1, offset)
+        end_line = line + text.count("\n", offset, last)
         while stack and stack[-1][0] >= level:
             closed, opening, first_line, name, children = stack.pop()
             category = "text" if closed == ROW else "section"
             unit = Unit(opening, end, first_line, end_line, category, name, tuple(children))
             (stack[-1][4] if stack else top).append(unit)
-        line += text.count("\n", offset, start)
+        line = end_line + text.count("\n", last, start)
         offset = start
         stack.append((level, start, line, one_line(title), []))
     return top

@@ -14,6 +14,10 @@ from seamline.structure.units import MAX_NAME, SOLID, Structure, build_units
 _COMMENT_OPENER, _COMMENT_CLOSER = block_markers("markdown")
 _LINE = re.compile(r"^([^\S\n]*+)\S.*\n?", re.M)
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t\r]*+\n(?=[\w\"'\[#])")
+_FRONT_MATTER_END = {
+    mark: re.compile(rf"^(?:{re.escape(mark)}|\.\.\.)[ \t\r]*+$\n?", re.M)
+    for mark in ("---", "+++")
+}
 _OPENER = re.compile(
     r"""(?P<heading>\#{1,6})(?=\s|$)
     |(?P<underline>=++|-++)\s*+$
@@ -29,7 +33,15 @@ _TABLE_RULE = re.compile(r"[ \t]*+\|?+(?:[ \t]*+:?-++:?[ \t]*+(?:\||(?=\r?$)))++
 _FENCE_LINE = r"([ \t]*+)(`{3,}+|~{3,}+)[ \t\r]*+$"
 _FENCE = re.compile(rf"\n{_FENCE_LINE}", re.M)
 _FENCE_OR_MARGIN = re.compile(rf"\n(?:{_FENCE_LINE}|\S)", re.M)
-_RUNNING_TEXT = re.compile(r"(?:[ \t]*+[^\W\d_][^\n|]*+\n)*+")
+# A line that can open nothing. One with a bar would head a table if a rule followed.
+_TEXT = r"(?:[^-\s\d#=*+_~<>$`]|`(?!``))(?:.*+\n(?![ \t]*+[|:-])|(?<!\|)[^\n|]*+\n)"
+_RUNNING_TEXT = re.compile(rf"(?:[ \t]*+{_TEXT})*+")
+# The commonest blocks, in the forms that can be nothing else: no item here is a rule or a fence.
+_COMMON_BLOCK = re.compile(
+    r"(?:\r?\n)*+(?P<indent> *+)(?:(?<! )(?P<level>#{1,6}) (?P<title>.*+)\n"
+    r"|(?:(?P<item>[-*+]|\d{1,9}[.)]) ++[*_`]{0,2}+[^-*_`~\s].*+\n"
+    rf"|(?P<paragraph>{_TEXT})){_RUNNING_TEXT.pattern})"
+)
 _CLOSERS = {_COMMENT_OPENER: _COMMENT_CLOSER, "$$": "$$"}
 _TITLE_KEY = re.compile(
     r"""^["']?title["']?[ \t]*+[:=][ \t]*+(?:[>|][-+]?(?=\s))?(.*+(?:\n[ \t]++\S.*+)*+)""",
@@ -87,12 +99,12 @@ class _Reader:
 
     def read(self) -> Layout:
         text, offset = self._text, self._front_matter()
-        while line := _LINE.search(text, offset):
+        while line := _LINE.search(text, offset := self._common_blocks(offset)):
             if line.start() > offset:
                 self._block = ""
             offset = self._line(line.start(), line.end(1), line.end())
             if self._block in ("paragraph", "item") and (rest := _RUNNING_TEXT.match(text, offset)):
-                offset = rest.end()  # lines that can open nothing
+                offset = rest.end()
         headings = self._layout.headings
         if len(headings) > 1 and headings[0][1] == TITLE and headings[0][2] == headings[1][2]:
             del headings[0]  # the first heading repeats it
@@ -102,8 +114,7 @@ class _Reader:
         opener = _FRONT_MATTER.match(self._text)
         if not opener:
             return 0
-        closer = re.compile(rf"^(?:{re.escape(opener[1])}|\.\.\.)[ \t\r]*+$\n?", re.M)
-        found = closer.search(self._text, opener.end())
+        found = _FRONT_MATTER_END[opener[1]].search(self._text, opener.end())
         if not found:
             return 0
         self._layout.listings.append((opener.end(), found.start(), ""))
@@ -111,6 +122,24 @@ class _Reader:
         if key and (title := _plain_title(_scalar(key[1]))):
             self._layout.headings.append((0, TITLE, title))
         return found.end()
+
+    def _common_blocks(self, offset: int) -> int:
+        """Take in headings, items and paragraphs, each whole, up to a line that needs `_line`."""
+        while block := _COMMON_BLOCK.match(self._text, offset):
+            start, first = block.span("indent")
+            kind = block.lastgroup
+            if kind == "title":
+                self._heading(start, len(block["level"]), _atx_title(block["title"]))
+            elif first - start > 3 and not self._in_list:
+                break
+            elif kind == "item":
+                self._open(start, first - start, "item", item=True)
+            elif start > offset or not self._block:
+                self._open(start, first - start, "paragraph")
+            else:
+                break
+            offset = block.end()
+        return offset
 
     def _line(self, start: int, first: int, end: int) -> int:
         """Take in one line, or the block that it opens, and return where to go on."""
