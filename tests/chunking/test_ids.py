@@ -94,3 +94,9 @@ def test_a_project_gives_the_ids_of_its_index(printed, tmp_path):
 def test_packs_hold_no_id_twice():
     found = [chunk.id for pack in seamline.pack(["acme", "globex"]) for chunk in pack.chunks]
     assert len(set(found)) == len(found) == 4
+
+
+@pytest.mark.parametrize("spelling", ["./src/a.py", "src//a.py", "src/./a.py", "src/a.py/."])
+def test_an_id_does_not_depend_on_how_the_path_is_spelled(spelling):
+    (plain,), (spelled,) = (seamline.chunk("a = 1\n", path) for path in ("src/a.py", spelling))
+    assert spelled.id == plain.id

@@ -4,6 +4,7 @@ A strategy proposes seams, the fitter picks among them, and the spans that it ma
 """
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -35,6 +36,8 @@ from seamline.tokens import Ruler, TokenizerSpec
 
 if TYPE_CHECKING:
     from seamline.embedding import Embedder, EmbedderSpec, Vectors
+
+_NORMAL_PATH = re.compile(r"/?+(?:(?!\./)[^/\\:]++/)*+(?!\.\Z)[^/\\:]++")
 
 
 class Chunker:
@@ -284,4 +287,5 @@ def make_source(
 
 def id_path_of(source: Source) -> str:
     """The path that the ids of a caller's text come from: the same on every system."""
-    return PurePath(source.path).as_posix() if source.path else ""
+    path = source.path
+    return PurePath(path).as_posix() if path and not _NORMAL_PATH.fullmatch(path) else path

@@ -228,8 +228,8 @@ class Fitter:
         closes_section = last.unit and last.unit.children  # a heading there has no text to keep to
         return (
             not closes_section
-            and all(judge(piece) >= HEADING for piece in pieces)
             and judge(last) == HEADING
+            and all(judge(piece) >= HEADING for piece in pieces)
             and self._ruler.fits(pieces[0].start, last.end, (self._size - self._overlap) // 2)
         )
 
@@ -264,6 +264,7 @@ class Fitter:
         substance = _SUBSTANCE.search(text, body, limit + 1)
         braces_until = substance.start() if substance else limit
         tiny_until = ruler.reach(start, least) if least else start
+        faults: dict[int, int] = {}
 
         def judge(piece: Piece) -> int:
             end = piece.end
@@ -273,7 +274,9 @@ class Fitter:
                 return SOUND
             if end <= braces_until or end >= self._substance_end:
                 return LONE_BRACE
-            if fault := max(self._seams.fault(end), STRANDING if piece.tie == BOUND else SOUND):
+            if end not in faults:
+                faults[end] = self._seams.fault(end)
+            if fault := max(faults[end], STRANDING) if piece.tie == BOUND else faults[end]:
                 return fault
             tiny_rest = run_end - end < 8 * least and ruler.fits(end, run_end, least - 1)
             return TINY if end < tiny_until or tiny_rest else SOUND
@@ -403,6 +406,8 @@ def open_unit(text: str, piece: Piece, unit: Unit, tie: int = FREE) -> list[Piec
 
 def lay_out(text: str, whole: Piece, units: Sequence[Unit], tie: int = FREE) -> list[Piece]:
     """Cover `whole` with its units and the frame between them. Blank lines join what is above."""
+    if not units:
+        return [whole]
     inside, rank, depth = whole.inside, whole.depth + 1, whole.depth + 2
     # A section's own text is no mere head: it need not join its first subsection.
     head_tie = tie if inside is None or inside.unit.category == "section" else BOUND
@@ -428,8 +433,6 @@ def lay_out(text: str, whole: Piece, units: Sequence[Unit], tie: int = FREE) -> 
             add_gap(unit.start)
         pieces.append(Piece(unit.start, unit.end, rank, tie, inside, unit, 0, depth))
         cursor = unit.end
-    if not pieces:
-        return [whole]
     if cursor < whole.end and add_gap(whole.end) and inside:
         pieces[-2].tie = BOUND
     pieces[-1].rank, pieces[-1].tie = whole.rank, whole.tie

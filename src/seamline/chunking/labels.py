@@ -149,8 +149,10 @@ def _main_piece(pieces: Sequence[Piece]) -> Piece:
 
 
 def _category(piece: Piece, wanted: frozenset[str]) -> str:
-    link = Enclosure(piece.unit, piece.inside, None) if piece.unit else piece.inside
-    for _ in range(_DEEPEST_SCOPE):
+    if piece.unit and (not wanted or piece.unit.category in wanted):
+        return piece.unit.category
+    link = piece.inside
+    for _ in range(_DEEPEST_SCOPE - bool(piece.unit)):
         if not link:
             break
         if not wanted or link.unit.category in wanted:

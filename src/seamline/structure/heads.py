@@ -46,7 +46,7 @@ def read_head(text: str, unit: Unit) -> Head:
     window = _window(text, unit)
     if unit.category in PROSE_CATEGORIES:
         return _heading(window, unit)
-    comments, start = _lead(window, unit)
+    comments, start = _skip_lead(window, 0)
     start = trim_start(window, start, len(window))
     if unit.category == "comment":
         line, end = "", start
@@ -55,6 +55,9 @@ def read_head(text: str, unit: Unit) -> Head:
         end = start + len(line)
     else:
         line, end = _signature(window, start)
+        if _is_variable_above(line, unit) and (later := _past_variables(window, start, unit)):
+            comments, start = later[0] or comments, trim_start(window, later[1], len(window))
+            line, end = _signature(window, start)
     return Head(" ".join(line.split()), unit.start + start, unit.start + end, comments)
 
 
@@ -87,23 +90,27 @@ def _heading(window: str, unit: Unit) -> Head:
     return Head(lines[number], start, start + len(written[number]))
 
 
-def _lead(window: str, unit: Unit) -> tuple[list[str], int]:
-    """The lines of the comments above the item, and where the item itself starts."""
-    lines, start = _skip_lead(window, 0)
+def _is_variable_above(signature: str, unit: Unit) -> bool:
+    """A C function's unit may open with the variables that only it uses."""
     if unit.category != "function" or not unit.name:
-        return lines, start
-    # A C function's unit may open with the variables that only it uses.
-    offset, comments = start, lines
-    for _ in range(_MAX_HEAD_LINES):
-        signature = one_line(_signature(window, offset)[0])
-        if unit.name.rpartition(".")[2] in signature and "(" in signature:
-            return comments or lines, offset
-        if offset == start and not signature.endswith((";", "=")):
-            break
+        return False
+    return one_line(signature).endswith((";", "=")) and not _declares(signature, unit)
+
+
+def _past_variables(window: str, offset: int, function: Unit) -> tuple[list[str], int] | None:
+    """The lines of the comments right above the function itself, and where it starts."""
+    for _ in range(_MAX_HEAD_LINES - 1):
         if not (stop := _STATEMENT_END.search(window, offset)):
             break
         comments, offset = _skip_lead(window, stop.end())
-    return lines, start
+        if _declares(_signature(window, offset)[0], function):
+            return comments, offset
+    return None
+
+
+def _declares(signature: str, function: Unit) -> bool:
+    line = one_line(signature)
+    return function.name.rpartition(".")[2] in line and "(" in line
 
 
 def _skip_lead(window: str, offset: int) -> tuple[list[str], int]:

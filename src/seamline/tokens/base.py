@@ -8,7 +8,7 @@ import unicodedata
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache, partial
 
 from seamline.errors import OptionError
 from seamline.lines import with_newlines
@@ -17,6 +17,7 @@ from seamline.lines import with_newlines
 _MARGIN = 16
 
 _BLOCK = 1 << 16
+_MANY_TOKENS, _RECENT_OFFSETS = 2000, 16
 
 
 class Tokenizer:
@@ -87,23 +88,23 @@ class MarkedRuler(Ruler):
     ) -> None:
         super().__init__(text, count)
         self._starts = starts
+        self._before: Callable[[int], int] = partial(bisect_left, starts)
+        if len(starts) > _MANY_TOKENS:  # the fitter asks about each cut several times
+            self._before = lru_cache(_RECENT_OFFSETS)(self._before)
         self._adds_up = adds_up
         self._overhead = overhead
 
-    def _estimate(self, start: int, end: int) -> int:
-        return bisect_left(self._starts, end) - bisect_left(self._starts, start) + self._overhead
-
     def size(self, start: int, end: int) -> int:
         if self._adds_up(start) and self._adds_up(end):
-            return self._estimate(start, end)
-        return super().size(start, end)
+            return self._before(end) - self._before(start) + self._overhead
+        return self.count(self.text[start:end])
 
     def fits(self, start: int, end: int, budget: int) -> bool:
-        excess = self._estimate(start, end) - budget
+        excess = self._before(end) - self._before(start) + self._overhead - budget
         return excess < 0 if abs(excess) > _MARGIN else self.size(start, end) <= budget
 
     def reach(self, start: int, budget: int) -> int:
-        index = bisect_left(self._starts, start) + max(budget - self._overhead, 0)
+        index = self._before(start) + max(budget - self._overhead, 0)
         return self._starts[index] if index < len(self._starts) else len(self.text)
 
 
