@@ -105,8 +105,12 @@ def tally(*parts: Numbers) -> tuple[NDArray[np.uint32], NDArray[np.intp], list[i
     """
     firsts = np.arange(len(parts[0].sizes) + 1, dtype=np.uint64) << np.uint64(32)
     keys = np.concatenate([np.repeat(firsts[:-1], sizes) | values for values, sizes in parts])
-    keys, counts = np.unique(keys, return_counts=True)
-    return keys.astype(np.uint32), counts, keys.searchsorted(firsts).tolist()
+    keys.sort()
+    edges = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=edges[1:-1])
+    bounds = edges.nonzero()[0]
+    keys = keys.take(bounds[:-1])
+    return keys.astype(np.uint32), np.diff(bounds), keys.searchsorted(firsts).tolist()
 
 
 class RunCache(dict[bytes, bytes]):

@@ -8,15 +8,17 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from seamline.llm import Client, EndpointError, LLMError, PromptTooLong
 from seamline.parallel import map_in_threads
 from seamline.records import Chunk, Unit
 from seamline.structure import prose
 from seamline.structure.heads import PROSE_CATEGORIES
 from seamline.structure.symbols import Symbol, bare_name, opening_unit
 from seamline.tokens import Ruler
+
+if TYPE_CHECKING:  # an index needs no model, and each of its workers imports this
+    from seamline.llm import Client, LLMError
 
 Count = Callable[[str], int]
 
@@ -90,8 +92,11 @@ def unit_entry(text: str, unit: Unit) -> Entry:
 def first_sentence(text: str) -> str:
     if not (text := text.lstrip()[: 2 * _LONGEST_SENTENCE]):
         return ""
-    ends = (*prose.sentences(text, 0, len(text))[:1], *prose.paragraphs(text, 0, len(text))[:1])
-    sentence = " ".join(text[: min(ends, default=len(text))].split())
+    end = next(iter(prose.paragraphs(text, 0, len(text))), len(text))
+    seams = prose.sentences(text, 0, min(end + 1, len(text)))
+    if seams and text[seams[0]].islower():  # it counts only if no later paragraph has a better one
+        seams = prose.sentences(text, 0, len(text))
+    sentence = " ".join(text[: min([end, *seams[:1]])].split())
     if len(sentence) > _LONGEST_SENTENCE:
         sentence = sentence[:_LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
     return sentence
@@ -160,7 +165,7 @@ class Draft:
 
 
 def write_summaries(
-    client: Client,
+    client: "Client",
     path: str,
     drafts: Sequence[Draft],
     count: Count,
@@ -181,7 +186,9 @@ def write_summaries(
     return summaries
 
 
-def _ask(client: Client, path: str, limit: int, draft: Draft) -> str | LLMError:
+def _ask(client: "Client", path: str, limit: int, draft: Draft) -> "str | LLMError":
+    from seamline.llm import EndpointError, LLMError, PromptTooLong
+
     instructions = _INSTRUCTIONS.format(what=draft.what, words=max(limit // 2, 1))
     material = draft.material if len(draft.material) <= _LONGEST_MATERIAL else draft.extract
     while True:
