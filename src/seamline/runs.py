@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
+from struct import Struct
 from typing import NamedTuple, TypeVar
 
 from seamline.deferred import NDArray, np
@@ -22,6 +23,8 @@ _FIRST_BYTES = [(1 << 8 * size) - 1 for size in range(9)]  # as masks
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # the multiplier of Fibonacci hashing
 _TEXTS_AT_ONCE = 512
 _CACHED_RUNS, _LONGEST_CACHED = 300_000, 160
+
+packed_number = Struct("I").pack
 
 
 def runs(text: str) -> list[bytes]:

@@ -17,14 +17,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
-from struct import pack
 from typing import Any
 
 from seamline.deferred import NDArray, np
 from seamline.embedding.base import Embedder, Vectors, unit_rows
 from seamline.errors import OptionError
 from seamline.records import Chunk
-from seamline.runs import Numbers, RunCache, Runs, in_groups, runs, shared_runs, tally
+from seamline.runs import Numbers, RunCache, Runs, in_groups, packed_number, runs, shared_runs, tally
 
 UNKNOWN = "[UNK]"
 _LONGEST_WORD = 40
@@ -166,24 +165,25 @@ class WordTokenizer:
 
     def _pack_run(self, run: bytes) -> bytes:
         if not run.isascii():
-            ids = [piece for word in words_of(run) for piece in self._pieces(word)]
-        elif (run.isalpha() and run.islower()) or run.isdigit():
-            ids = self._pieces(run.decode())
-        else:  # the words of a name are mostly known already
-            return b"".join(map(self.packed, map(bytes.lower, _ASCII_WORDS.findall(run))))
-        return pack(f"{len(ids)}i", *ids)
+            return b"".join(map(self._pieces, words_of(run)))
+        if (run.isalpha() and run.islower()) or run.isdigit():
+            return self._pieces(run.decode())
+        if run.islower() and run.replace(b"_", b"").isalpha():
+            return b"".join(map(self.packed, run.split(b"_")))
+        # The words of a name are mostly known already.
+        return b"".join(map(self.packed, map(bytes.lower, _ASCII_WORDS.findall(run))))
 
-    def _pieces(self, word: str) -> list[int]:
-        """WordPiece: take the longest known start, again and again."""
+    def _pieces(self, word: str) -> bytes:
+        """WordPiece: take the longest known start, again and again. The ids come packed."""
         if len(word) > _LONGEST_WORD:
-            return []
-        pieces = []
+            return b""
+        pieces = b""
         while word:
             known, start = self._starting_with(word[0]), word
             while start not in known:
                 if not (start := start[:-1]):
-                    return []
-            pieces.append(known[start])
+                    return b""
+            pieces += packed_number(known[start])
             word = word[len(start) :]
         return pieces
 
@@ -199,10 +199,10 @@ def words_of(run: bytes) -> list[str]:
     if run.isascii():
         return [word.lower().decode() for word in _ASCII_WORDS.findall(run)]
     text = run.decode()
-    if not text.islower():
-        # Letter by letter, since `str.lower` alone writes a final sigma differently.
-        text = "".join(map(str.lower, _compiled(_HUMP).sub(" ", text)))
-    return _compiled(_WORD).findall(text)
+    if text[1:] != text[1:].lower():
+        text = _compiled(_HUMP).sub(" ", text)
+    # `str.lower` would write a final sigma differently.
+    return _compiled(_WORD).findall(text.replace("\u03a3", "\u03c3").lower())
 
 
 @cache

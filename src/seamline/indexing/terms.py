@@ -18,7 +18,7 @@ from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
 
 from seamline.deferred import np
 from seamline.records import Chunk
-from seamline.runs import Numbers, RunCache, Runs, in_groups, runs, shared_runs, tally
+from seamline.runs import Numbers, RunCache, Runs, in_groups, packed_number, runs, shared_runs, tally
 from seamline.stores.keywords import TermCounts, Terms, capped
 from seamline.structure.symbols import bare_name
 
@@ -91,14 +91,13 @@ def parts(run: bytes) -> list[str]:
     """The lower-case words in one of `runs`: `parseHTTPHeader_v2` gives parse http header v 2."""
     if run.isascii():
         return [part.lower().decode() for part in _ASCII_PARTS.findall(run)]
-    text = unicodedata.normalize("NFKC", run.decode())
-    if _is_one_word(text):  # as most are
-        return [_folded(text)]
     words: list[str] = []
-    for kind, letters in groupby(text, _kind):
+    for kind, letters in groupby(unicodedata.normalize("NFKC", run.decode()), _kind):
         word = "".join(letters)
         if kind == "unspaced":
             words += [*word, *map("".join, pairwise(word))]
+        elif kind == "spaced" and not any(map(str.isupper, word[1:])):  # so it has no hump
+            words.append(_folded(word))
         elif kind == "spaced":
             humps = [n for n, (a, b) in enumerate(pairwise(word), 1) if a.islower() and b.isupper()]
             words += [_folded(word[start:end]) for start, end in pairwise((0, *humps, len(word)))]
@@ -152,11 +151,6 @@ def _kind(letter: str) -> str:
     return "unspaced" if any(low <= point <= high for low, high in _UNSPACED) else "spaced"
 
 
-def _is_one_word(text: str) -> bool:
-    """Whether it is all letters of spaced scripts, with no capital to make a hump."""
-    return set(map(_kind, text)) == {"spaced"} and not any(map(str.isupper, text[1:]))
-
-
 def _folded(word: str) -> str:
     """Lower case, and without the accents that people leave out when they type."""
     # Turkish writes the small form of I without a dot, which case folding does not know.
@@ -178,14 +172,25 @@ class _Stemmers(threading.local):
 
 
 def _pack_run(run: bytes) -> bytes:
-    """The text terms of a run's `stems`."""
-    if len(run) > _LONGEST_WORD or not run.isascii():
-        terms = [term(TEXT, word) for word in stems(run)]
-        return pack(f"{len(terms)}I", *terms)
-    if not (words := _ASCII_PARTS.findall(run)):  # the same, with half the work
-        return b""
-    whole = pack("I", crc32(_STEMMERS.english(b"".join(words).lower())))
-    return b"".join(map(_packed_run, words)) + whole if len(words) > 1 else whole
+    """The text terms of a run's `stems`, with half the work for the common kinds of run."""
+    if len(run) <= _LONGEST_WORD and run.isascii():
+        if not (words := _ASCII_PARTS.findall(run)):
+            return b""
+        whole = packed_number(crc32(_STEMMERS.english(run.lower().replace(b"_", b""))))
+        return b"".join(map(_packed_run, words)) + whole if len(words) > 1 else whole
+    if len(run) <= _LONGEST_WORD and _is_plain_word(word := run.decode()):
+        return packed_number(crc32(stem(_folded(word)).encode()))
+    return b"".join([packed_number(term(TEXT, word)) for word in stems(run)])
+
+
+def _is_plain_word(text: str) -> bool:
+    """Whether it is one word, in a script that comes before all the unspaced, and has no hump."""
+    return (
+        text.isalpha()
+        and ord(max(text)) < _UNSPACED[0][0]
+        and text[1:] == text[1:].lower()
+        and unicodedata.is_normalized("NFKC", text)
+    )
 
 
 _STEMMERS = _Stemmers()
