@@ -44,6 +44,9 @@ class Numbers(NamedTuple):
         sizes = np.fromiter(map(len, packed), np.intp, len(packed))
         return cls(np.frombuffer(b"".join(packed), np.uint32), sizes // 4)
 
+    def plus(self, amount: int) -> Numbers:
+        return Numbers(self.values + np.uint32(amount), self.sizes)
+
 
 class Runs:
     """The runs of several texts, each as its place in a list that has few of them twice."""

@@ -4,14 +4,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 from guarantees import all_units, check_guarantees, count_cl100k
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from llm_servers import LLAMA_MODEL, ScriptedServer, completion, failure, too_long
 from topics import BREAD, COURTS, PLANETS, by_keywords
 
 import seamline
 from seamline import OptionError
 from seamline.chunking.regions import RegionSettings, similarity_curve
-from seamline.chunking.summaries import summarise_leaves
+from seamline.chunking.summaries import first_sentence, summarise_leaves
 from seamline.llm import EndpointError
+from seamline.structure import prose
 
 SAMPLES = sorted((Path(__file__).parent.parent / "samples").glob("sample.*"))
 
@@ -222,3 +225,11 @@ def test_the_command_prints_what_the_function_returns(run, tmp_path):
     shown = run("hierarchy", file).stdout
     assert "region 1-" in shown and "river_3" in shown and "\x1b" not in shown
     assert run("hierarchy", file, "--smoothing-window-size", 2).returncode == 2
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["a", "B", "Dr", ".", "。", "?)", " ", "\n", "\n\n"]), max_size=14))
+def test_the_first_sentence_ends_at_the_first_seam_of_the_whole_text(pieces):
+    text = "".join(pieces).lstrip()
+    seams = prose.sentences(text, 0, len(text)) + prose.paragraphs(text, 0, len(text))
+    assert first_sentence(text).split() == text[: min(seams, default=len(text))].split()

@@ -49,6 +49,13 @@ def test_the_quick_bag_is_the_obvious_one(text):
     )
 
 
+def test_any_letter_gives_the_terms_of_the_stems_wherever_it_stands_in_a_word():
+    for letter in map(chr, [*range(0x80, 0xE80), 0x1E9E, 0xFB01, 0x1D400]):
+        for word in (letter, f"{letter}ings", f"é{letter}", f"да{letter}a"):
+            obvious = [term(TEXT, stem) for stem in stems(word.encode())]
+            assert text_terms(word).tolist() == obvious
+
+
 @given(st.text("aAsSbB_ 1.é“—键\u0301", max_size=30))
 def test_a_whole_word_always_gives_its_terms(text):
     for word in re.findall(r"\w+", text):

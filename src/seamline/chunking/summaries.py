@@ -72,19 +72,21 @@ def leaf_entries(leaf: Chunk) -> list[Entry]:
         return [Entry(leaf.scope[-1], leaf.scope[-1], "")]  # the middle of a long unit
     first = unit_entry(leaf.text, opening_unit(leaf.text, leaf.category))
     names = [name for name in leaf.names if bare_name(name) not in first.head]
-    named = next((name for name in leaf.names if name not in names), first.name)
-    return [first._replace(name=named), *(Entry(name, name, "") for name in names)]
+    if len(names) < len(leaf.names):
+        named = next(name for name in leaf.names if name not in names)
+        first = Entry(named, first.head, first.comment)
+    return [first, *[Entry(name, name, "") for name in names]]
 
 
 def unit_entry(text: str, unit: Unit) -> Entry:
     """A unit's head, with the first sentence of its comment or of the text below a heading."""
-    symbol = Symbol(text, unit)
     if unit.category not in PROSE_CATEGORIES:
+        symbol = Symbol(text, unit)
         return Entry(unit.name, symbol.head, first_sentence(symbol.comment))
     body = text[unit.start : min(unit.end, unit.start + 10 * _LONGEST_SENTENCE)].lstrip()
     if unit.category == "text" or not (unit.name or body.startswith("#")):
         return Entry("", first_sentence(body), "")
-    heading = symbol.head
+    heading = Symbol(text, unit).head
     below = body.partition(heading)[2].lstrip("=-~^*+ \t\r\n")
     return Entry(unit.name, heading, "" if below.startswith("#") else first_sentence(below))
 
@@ -107,7 +109,7 @@ def render(entries: Sequence[Entry], count: Count, limit: int) -> str:
     any room that is left. If not even the names fit, a spread of them."""
     # A comment that stands alone has no shorter form. Only one that opens the text always stays.
     forms = (
-        [" — ".join(filter(None, (entry.head, entry.comment))) for entry in entries],
+        [f"{head} — {note}" if head and note else head or note for _, head, note in entries],
         [entry.head or entry.comment for entry in entries],
         [e.name or e.head or ("" if place else e.comment) for place, e in enumerate(entries)],
     )

@@ -23,7 +23,16 @@ from seamline.deferred import NDArray, np
 from seamline.embedding.base import Embedder, Vectors, unit_rows
 from seamline.errors import OptionError
 from seamline.records import Chunk
-from seamline.runs import Numbers, RunCache, Runs, in_groups, packed_number, runs, shared_runs, tally
+from seamline.runs import (
+    Numbers,
+    RunCache,
+    Runs,
+    in_groups,
+    packed_number,
+    runs,
+    shared_runs,
+    tally,
+)
 
 UNKNOWN = "[UNK]"
 _LONGEST_WORD = 40
@@ -67,8 +76,9 @@ class NativeEmbedder(Embedder):
         if not chunks:
             return self.embed([])
         bodies = np.concatenate([self._bodies(group) for group in in_groups(chunks)])
-        places = {path: place for place, path in enumerate({c.path: 0 for c in chunks})}
-        names = self.embed(map(stem_of, places))[[places[chunk.path] for chunk in chunks]]
+        stems = {path: stem_of(path) for path in {chunk.path for chunk in chunks}}
+        places = {stem: place for place, stem in enumerate(set(stems.values()))}
+        names = self.embed(places)[[places[stems[chunk.path]] for chunk in chunks]]
         return unit_rows(unit_rows(bodies) + self._settings["name_share"] * names)
 
     def _bodies(self, chunks: Sequence[Chunk]) -> Vectors:

@@ -10,7 +10,6 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, lru_cache
 from itertools import groupby, pairwise
-from struct import pack
 from typing import Any
 from zlib import crc32
 
@@ -18,7 +17,16 @@ from Stemmer import Stemmer  # type: ignore[import-not-found,unused-ignore]
 
 from seamline.deferred import np
 from seamline.records import Chunk
-from seamline.runs import Numbers, RunCache, Runs, in_groups, packed_number, runs, shared_runs, tally
+from seamline.runs import (
+    Numbers,
+    RunCache,
+    Runs,
+    in_groups,
+    packed_number,
+    runs,
+    shared_runs,
+    tally,
+)
 from seamline.stores.keywords import TermCounts, Terms, capped
 from seamline.structure.symbols import bare_name
 
@@ -44,22 +52,22 @@ def count_terms(chunks: Sequence[Chunk]) -> Iterator[TermCounts]:
     for group in in_groups(chunks):
         text = shared_runs(tuple(chunk.text for chunk in group)).numbers(_packed_run)
         named = [" ".join((*chunk.scope[-2:], *chunk.names)) for chunk in group]
-        names, sizes = Runs(named).numbers(_packed_run)
-        labels = Numbers.of(list(map(_labels, group)))
-        terms, counts, starts = tally(text, Numbers(names + NAME, sizes), labels)
+        names = Runs(named).numbers(_packed_run)
+        paths = Numbers.of([_packed_path(chunk.path) for chunk in group])
+        defined = Numbers.of(list(map(_packed_definitions, group)))
+        terms, counts, starts = tally(text, names.plus(NAME), paths.plus(PATH), defined)
         stored = capped(counts)
         for (start, end), length in zip(pairwise(starts), text.sizes.tolist(), strict=True):
             yield TermCounts(terms[start:end], stored[start:end], length)
 
 
-def _labels(chunk: Chunk) -> bytes:
-    """The packed terms of the names that a chunk defines, and of its path."""
-    own_names = [bare_name(name) for name in chunk.names]
-    spellings = {*own_names, *map(joined, own_names)}
+def _packed_definitions(chunk: Chunk) -> bytes:
+    """The terms of the names that a chunk defines."""
+    spellings = set(map(bare_name, chunk.names))
+    spellings.update(list(map(joined, spellings)))
     if is_partial(chunk):  # every part of a function answers to its name
         spellings.add(joined(bare_name(chunk.scope[-1])))
-    labels = [term(DEFINES, name) for name in spellings] + path_terms(chunk.path)
-    return pack(f"{len(labels)}I", *labels)
+    return b"".join([packed_number(term(DEFINES, name)) for name in spellings])
 
 
 def is_partial(chunk: Chunk) -> bool:
@@ -76,6 +84,11 @@ def is_partial(chunk: Chunk) -> bool:
 def text_terms(text: str) -> Terms:
     """The text terms of `text`, in its order."""
     return np.frombuffer(b"".join(map(_packed_run, runs(text))), np.uint32)
+
+
+def path_terms(path: str) -> list[int]:
+    terms: list[int] = (text_terms(without_extension(path)) + PATH).tolist()
+    return terms
 
 
 def word_terms(word: str) -> list[int]:
@@ -197,7 +210,7 @@ _STEMMERS = _Stemmers()
 _packed_run = RunCache(_pack_run).__getitem__
 
 
-@lru_cache(maxsize=16)
-def path_terms(path: str) -> list[int]:
-    terms: list[int] = (text_terms(without_extension(path)) + PATH).tolist()
-    return terms
+@lru_cache(maxsize=1)
+def _packed_path(path: str) -> bytes:
+    """The text terms of a path's words."""
+    return b"".join(map(_packed_run, runs(without_extension(path))))
