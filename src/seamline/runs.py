@@ -21,7 +21,8 @@ _BLANK_PUNCTUATION = bytes(
 _PADDING = b" " * 16  # so that as many bytes can be read from the start of any run
 _FIRST_BYTES = [(1 << 8 * size) - 1 for size in range(9)]  # as masks
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # the multiplier of Fibonacci hashing
-_TEXTS_AT_ONCE = 512
+_MOST_SLOT_BITS = 20
+_TEXTS_AT_ONCE = 1024
 _CACHED_RUNS, _LONGEST_CACHED = 300_000, 160
 
 packed_number = Struct("I").pack
@@ -84,7 +85,7 @@ def _twins(data: bytes, starts: NDArray[np.intp], sizes: NDArray[np.intp]) -> ND
     masks = np.array(_FIRST_BYTES, np.uint64)
     low = eights[starts] & masks.take(sizes, mode="clip")
     high = eights[starts + 8] & masks.take(sizes - 8, mode="clip")
-    bits = len(starts).bit_length() + 1
+    bits = min(len(starts).bit_length() + 1, _MOST_SLOT_BITS)
     slots = ((low * _GOLDEN_RATIO + high) * _GOLDEN_RATIO >> 64 - bits).astype(np.intp)
     own, table = np.arange(len(starts)), np.empty(1 << bits, np.intp)
     table[slots] = own

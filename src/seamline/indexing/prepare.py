@@ -30,7 +30,7 @@ from seamline.stores.vectors import widened
 if TYPE_CHECKING:
     from seamline.chunking.options import ChunkOptions
 
-BATCH_BYTES = 1 << 18  # of text to `prepare` at once
+BATCH_BYTES = 1 << 19  # of text to `prepare` at once
 _SUMMARY_CHARACTERS = 600
 _IN_WORD = re.compile(r"[^\x00-\x7f]|\w")
 
