@@ -16,7 +16,6 @@ _CANDIDATES = (
 _UNMARKED = ("utf-16-le", "utf-16-be")
 # chardet gives these names only to valid UTF-8 and to what has a byte order mark.
 _CERTAIN = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
-_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 
 class Decoded(NamedTuple):
@@ -34,14 +33,11 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded | None:
     """
     # chardet is slower at UTF-8, and takes a text that starts with "BM" or "MZ" for binary. It
     # does judge what has NULs, since UTF-16 and padded binaries can be valid UTF-8 too.
-    try:
-        text = data.decode()
-    except UnicodeDecodeError as error:
-        if encoding not in _UNMARKED and _is_plainly_binary(data, error):
-            return None
-    else:
-        if 0 not in data:
-            return Decoded(text.removeprefix("\ufeff"))
+    if 0 not in data:
+        try:
+            return Decoded(data.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            pass
 
     import chardet
 
@@ -63,12 +59,6 @@ def decode(data: bytes, encoding: str | None = None) -> Decoded | None:
         return decoded
     cause = f"not UTF-8; read as {name}, which is a guess (--encoding NAME settles it)"
     return Decoded(decoded.text, "fallback", cause)
-
-
-def _is_plainly_binary(data: bytes, error: UnicodeDecodeError) -> bool:
-    """Whether data that is not UTF-8 has so many NULs that chardet need not be loaded to tell."""
-    is_cut_short = error.start >= len(data) - 3
-    return not is_cut_short and not data.startswith(_MARKS) and data.count(0) > len(data) / 50
 
 
 def decode_as(data: bytes, encoding: str) -> Decoded:

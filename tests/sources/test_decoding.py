@@ -3,13 +3,11 @@ import io
 import random
 import tarfile
 
-import chardet
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import seamline
-from seamline.decoding import decode
 from seamline.errors import OptionError
 from seamline.sources.entries import WalkOptions
 from seamline.sources.read import from_bytes
@@ -165,13 +163,3 @@ def test_any_bytes_give_encodable_text_and_no_silent_loss(data, mark):
     text = from_bytes(mark + data, "", notices.append, named=True).text
     assert notices or mark or text.encode() in data or data.startswith((b"\xff\xfe", b"\xfe\xff"))
     text.encode()
-
-
-def test_what_is_called_binary_without_chardet_is_binary_to_it_too():
-    rng = random.Random(0)
-    pieces = [b"\0", b"\0\0\0", b"\xde", b"\xe2\x82", "é".encode(), b"some words ", b"\x15@\x85"]
-    for _ in range(300):
-        data = b"".join(rng.choices(pieces, [1, 1, 1, 1, 5, 20, 1], k=rng.randint(1, 40)))
-        if decode(data) is None:
-            found = chardet.detect(data, include_encodings=["ascii", "utf-8", "cp1252"])
-            assert found["encoding"] is None
