@@ -40,14 +40,11 @@ _DIRECTIVE = (
     rf"""#(?:[^\n\\/"']++|\\(?:[ \t\r]*+\n)?|{_C_COMMENT}"""
     rf"|{STRINGS['double']}|{STRINGS['character']}|[/'])*+"
 )
-_C_NOISE = (
+_C_NOISE = re.compile(
     f"{_C_COMMENT}|{STRINGS['raw']}|{STRINGS['double']}|{STRINGS['character']}{_MORE_CHARACTERS}"
     f"|{_DIRECTIVE}"
 )
-_CSHARP_NOISE = f"{comment_pattern('csharp')}|{string_pattern('csharp')}|#.*+"
-# By the first character of what they stand for.
-_FILLERS = {"/": COMMENT, '"': STRING, "'": STRING, "#": DIRECTIVE}
-_STARTS_NOISE = bytes(chr(byte) in _FILLERS for byte in range(256))
+_FILLERS = {'"': STRING, "'": STRING, "#": DIRECTIVE}  # by first character; all else is comment
 
 _FILLED = re.compile("#++")
 _PARTS = re.compile(r"#[ \t]*+(\w*+)[ \t]*+(.{0,200})")
@@ -67,9 +64,9 @@ class Lexed:
         self.text = " " + text[1:] if text.startswith("\ufeff") else text
         self.csharp = language == "csharp"
         if self.csharp:  # where `@class` is a name like any other
-            self.code = _masked(self.text, _CSHARP_NOISE).replace("@", "$")
+            self.code = _csharp_noise().sub(_filler, self.text).replace("@", "$")
         else:
-            self.code = _masked(self.text, _C_NOISE)
+            self.code = _C_NOISE.sub(_filler, self.text)
         # Line n is text[line_starts[n - 1]:line_starts[n]].
         self.line_starts = line_starts(text)
         self._indents: dict[int, tuple[int, int]] = {}
@@ -104,27 +101,15 @@ class Lexed:
         return self._indents[line]
 
 
-def _masked(text: str, pattern: str) -> str:
-    """`text` with each match of `pattern` filled in."""
-    noise = _compiled(pattern)
-    # Finding one byte is several times faster than the regex engine's search for any of four.
-    find = text.encode("ascii", "replace").translate(_STARTS_NOISE).find
-    pieces: list[str] = []
-    done = offset = 0
-    while (start := find(True, offset)) >= 0:
-        offset = start + 1
-        if match := noise.match(text, start):
-            offset = match.end()
-            pieces += text[done:start], _FILLERS[text[start]] * (offset - start)
-            done = offset
-    pieces.append(text[done:])
-    return "".join(pieces)
-
-
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    """For patterns that are slow to compile, and of which most runs need one."""
-    return re.compile(pattern)
+def _csharp_noise() -> re.Pattern[str]:
+    """What the mask hides in C#. It is slow to compile, and most runs do without it."""
+    return re.compile(f"{comment_pattern('csharp')}|{string_pattern('csharp')}|#.*+")
+
+
+def _filler(match: re.Match[str]) -> str:
+    noise = match[0]
+    return _FILLERS.get(noise[0], COMMENT) * len(noise)
 
 
 def skip(pattern: re.Pattern[str], text: str, offset: int) -> int:
