@@ -122,3 +122,9 @@ def test_a_part_that_starts_before_a_seam_has_it():
     first, second = structure.seams(0, len(text))
     assert structure.seams(first - 1, len(text)) == [first, second]
     assert structure.seams(first, len(text)) == [second]
+
+
+def test_numbers_on_a_single_line_go_sixteen_at_a_time():
+    text = "int é[] = {" + "10," * 40 + "};\n"
+    first = text.index("10")
+    assert cfamily.parse(Source("", text, "c")).seams(0, len(text)) == [first + 48, first + 96]

@@ -1,11 +1,11 @@
 """Seams inside a long leaf: between statements, then between the rows of a table."""
 
 import re
+from array import array
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from io import BytesIO
-from itertools import chain, pairwise
 
 from seamline.records import Unit
 from seamline.structure.cfamily.lexer import Lexed
@@ -15,9 +15,9 @@ from seamline.structure.units import Structure
 # A match runs from the last character of a statement or row to the seam. Group 1 is the next code.
 _NEXT_CODE = r"(?=\s*+(\}\s*+\w*+|\w++|.))"
 _AT_LINE_END = re.compile(rf"[;}},#][ \t\r\v]*+(?=\n)(?>[ \t\r\f\n]*\n){_NEXT_CODE}")
+_WITHIN_LINE = re.compile(rf"[;}},][ \t]*+{_NEXT_CODE}")
 # Numbers go sixteen at a time: a seam at each comma would cost more than it could gain.
-_NUMBERS = r"(?:(?<=,) ?-?\d[\w.]{0,18}+,){0,15}+"
-_WITHIN_LINE = re.compile(rf"[;}},]{_NUMBERS}[ \t]*+{_NEXT_CODE}")
+_PART_OF_LINE = re.compile(r"[^;},]*+(?:[;},](?:(?<=,) ?-?\d[\w.]{0,18}+,){0,15}+)?")
 _CONDITIONAL = re.compile(r"#[ \t]*+(?:if|el|region)")
 _CLOSING_DIRECTIVE = re.compile(r"#[ \t]*+end")
 _CONTINUATIONS = ("else", "catch", "finally")
@@ -61,7 +61,7 @@ class _Marks:
         self.end = end
         self._lexed = lexed
         self._pattern = pattern
-        self._offsets = [start - 1]  # no mark, but the first has one before it this way
+        self._offsets = array("q", [start - 1])  # no mark, but the first has one before it this way
         self._depths = bytearray([_TOO_DEEP])
         self._find()
 
@@ -88,7 +88,8 @@ class _Marks:
         braces = parens = 0
         position = self.start
         in_loop_head = False
-        for stretch, brackets in self._stretches():
+        added = int(self._pattern is _WITHIN_LINE)  # the line end that `_lines` adds
+        for line, brackets in self._lines():
             if brackets == b"{":
                 braces += 1
             elif brackets == b"}":
@@ -96,7 +97,7 @@ class _Marks:
             elif brackets:
                 braces += brackets.count(b"{") - brackets.count(b"}")
                 parens += brackets.count(b"(") - brackets.count(b")")
-            bare = stretch.rstrip(b" \t\r\v\n")
+            bare = line.rstrip(b" \t\r\v\n")
             if bare and bare[-1] in b";},#":
                 mark = position + len(bare) - 1
                 if parens <= 0:
@@ -109,21 +110,17 @@ class _Marks:
                 depth = braces + parens
                 offsets.append(mark)
                 depths.append(_TOO_DEEP if in_head or depth > _TOO_DEEP else depth)
-            position += len(stretch)
+            position += len(line) - added
 
-    def _stretches(self) -> Iterable[tuple[bytes, bytes]]:
-        """The code in stretches that can have a mark only at their end, each with its brackets."""
-        code, start = self._lexed.code, self.start
-        data = code[start : self.end].encode("ascii", "replace")  # a byte for each character
-        if self._pattern is _AT_LINE_END:
-            brackets = data.translate(None, _ALL_BUT_BRACKETS)
-            brackets = brackets.replace(b"()", b"").replace(b"()", b"")  # most lines then have none
-            return zip(BytesIO(data), brackets.split(b"\n"), strict=False)
-        ends = (
-            match.start() + 1 - start for match in self._pattern.finditer(code, start, self.end)
-        )
-        stretches = (data[low:high] for low, high in pairwise(chain([0], ends)))
-        return ((stretch, stretch) for stretch in stretches)
+    def _lines(self) -> Iterable[tuple[bytes, bytes]]:
+        """Each line of code with its brackets. A single line is broken after each mark."""
+        code = self._lexed.code[self.start : self.end]
+        if self._pattern is _WITHIN_LINE:
+            code = "\n".join(_PART_OF_LINE.findall(code))
+        data = code.encode("ascii", "replace")  # a byte for each character
+        brackets = data.translate(None, _ALL_BUT_BRACKETS)
+        brackets = brackets.replace(b"()", b"").replace(b"()", b"")  # most lines then have none
+        return zip(BytesIO(data), brackets.split(b"\n"), strict=False)
 
     def _is_in_head(self, mark: int) -> bool:
         """Outside all braces: parameters, a constructor's initialisers, K&R declarations."""
