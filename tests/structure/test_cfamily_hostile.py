@@ -12,6 +12,7 @@ from seamline.structure.units import descend
 FOUND_BY_FUZZING = [
     "\n#if A\n@implementation A",
     "#if A\nf(\n#endif\n" * 50,
+    "a throw.b {}",
 ]
 
 

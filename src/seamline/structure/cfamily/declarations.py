@@ -367,7 +367,7 @@ def _head_words(head: str, csharp: bool = False) -> list[str]:
                 words[-1] += word
                 joining = True
                 continue
-            if word == "." and len(words) == 2 and words[1][0] == "(":
+            if word == "." and len(words) == 2 and words[1].startswith("("):
                 words.append("->")  # a chain of calls, as in `FLAG(a).on_update(f)`
         elif word == "~":
             words.append(word)
