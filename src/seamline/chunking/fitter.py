@@ -259,8 +259,6 @@ class Fitter:
     def _judge(self, start: int, body: int, limit: int) -> Callable[[Piece], int]:
         """What is wrong with ending, after a given piece, the chunk that starts at `start`."""
         text, ruler, least, run_end = self._text, self._ruler, self._least, self._run_end
-        filled = _FILLED.search(text, body, limit + 1)
-        blank_until = filled.start() if filled else limit
         substance = _SUBSTANCE.search(text, body, limit + 1)
         braces_until = substance.start() if substance else limit
         tiny_until = ruler.reach(start, least) if least else start
@@ -268,7 +266,7 @@ class Fitter:
 
         def judge(piece: Piece) -> int:
             end = piece.end
-            if end <= blank_until:
+            if end <= braces_until and not _FILLED.search(text, body, end):
                 return BLANK
             if end == run_end:
                 return SOUND

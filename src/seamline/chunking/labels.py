@@ -36,6 +36,8 @@ def label(
         plain = min(wanted)
     occurrences: dict[str, int] = {}
     chunks = []
+    scoped: Enclosure | None = None
+    scope: tuple[str, ...] = ()
     for span in spans:
         text = source.text[span.start : span.end]
         before = source.text.count(text, 0, span.start) if excerpts else occurrences.get(text, 0)
@@ -44,6 +46,9 @@ def label(
         inside = main.inside
         if main.unit and main.unit.category == "section" and len(span.pieces) == 1:
             inside = enclose(main.unit, inside)  # a heading encloses its own text
+        if inside is not scoped:
+            around = inside.scope(_DEEPEST_SCOPE) if inside else ()
+            scoped, scope = inside, tuple([unit.name for unit in around])
         chunks.append(
             Chunk(
                 chunk_id(project, id_path, occurrence, text),
@@ -56,7 +61,7 @@ def label(
                 lines.line_at(span.end - 1),
                 span.tokens,
                 _category(main, wanted) or plain,
-                tuple([unit.name for unit in inside.scope(_DEEPEST_SCOPE)]) if inside else (),
+                scope,
                 _names(span.pieces),
                 span.context,
                 *(_pages(source.pages, span.start, text) if source.pages else ()),

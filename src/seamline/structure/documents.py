@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from seamline.records import Unit
 from seamline.structure import embedded, engines, indentation
-from seamline.structure.units import WEAKEST, RankedSeams, Structure, one_line, trim_end, trim_start
+from seamline.structure.units import WEAKEST, RankedSeams, Structure, one_line, trim_start
 
 BLOCK = 0  # the rank of the strongest seam
 ROW = WEAKEST
@@ -82,7 +82,7 @@ def _sections(text: str, headings: list[tuple[int, int, str]]) -> list[Unit]:
     if not headings or headings[0][0] > first:
         stack.append((ROW, offset, line, "", []))
     for start, level, title in [*headings, (len(text), -1, "")]:
-        end = text.find("\n", trim_end(text, offset, start), start) + 1 or start
+        end = text.find("\n", offset + len(text[offset:start].rstrip()), start) + 1 or start
         last = max(end - 1, offset)
         end_line = line + text.count("\n", offset, last)
         while stack and stack[-1][0] >= level:

@@ -95,12 +95,14 @@ class RankedSeams:
     def __init__(self) -> None:
         self._offsets = array("q")
         self._ranks = bytearray()
+        self._last = -1
 
     def add(self, offset: int, rank: int) -> None:
         """Add a seam at or after the last one."""
-        if self._offsets and self._offsets[-1] == offset:
+        if offset == self._last:
             self._ranks[-1] = min(self._ranks[-1], rank)
         else:
+            self._last = offset
             self._offsets.append(offset)
             self._ranks.append(rank)
 

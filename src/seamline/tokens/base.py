@@ -100,8 +100,15 @@ class MarkedRuler(Ruler):
         return self.count(self.text[start:end])
 
     def fits(self, start: int, end: int, budget: int) -> bool:
-        excess = self._before(end) - self._before(start) + self._overhead - budget
-        return excess < 0 if abs(excess) > _MARGIN else self.size(start, end) <= budget
+        starts = self._starts
+        # Where two tokens start tells whether the span is clearly over or under.
+        last = self._before(start) + budget - self._overhead
+        over, under = last + _MARGIN, last - _MARGIN - 1
+        if under >= len(starts) or (under >= 0 and starts[under] >= end):
+            return True
+        if over < 0 or (over < len(starts) and starts[over] < end):
+            return False
+        return self.size(start, end) <= budget
 
     def reach(self, start: int, budget: int) -> int:
         index = self._before(start) + max(budget - self._overhead, 0)

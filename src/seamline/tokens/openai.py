@@ -127,7 +127,7 @@ class _Starts:
     def _widths(self) -> "NDArray[np.int32]":
         import numpy as np
 
-        return np.full(self._count, -1, np.int32)
+        return np.zeros(self._count, np.int32)
 
     def of_few(self, tokens: list[int], length: int) -> Sequence[int]:
         starts = list(accumulate(map(self._width, tokens), initial=0))
@@ -138,13 +138,19 @@ class _Starts:
         import numpy as np
 
         ids = np.asarray(tokens)
-        widths = self._widths.take(ids)
-        if widths.min() < 0:
-            new = list(set(ids[widths < 0].tolist()))
+        edges = self._edges(ids)
+        if edges[-1] < length:  # a token that has not been seen yet has no width
+            new = list(set(ids[self._widths.take(ids) == 0].tolist()))
             self._widths[new] = list(map(self._width, new))
-            widths = self._widths.take(ids)
-        starts = np.zeros(len(widths), np.int32)
-        np.add.accumulate(widths[:-1], dtype=np.int32, out=starts[1:])
+            edges = self._edges(ids)
+        starts = edges[:-1]
         if starts[-1] == length:
             np.minimum(starts, length - 1, out=starts)
         return starts.data
+
+    def _edges(self, ids: "NDArray[Any]") -> "NDArray[np.int32]":
+        import numpy as np
+
+        edges = np.zeros(len(ids) + 1, np.int32)
+        self._widths.take(ids, out=edges[1:], mode="clip")  # the default mode makes a copy
+        return np.add.accumulate(edges, dtype=np.int32, out=edges)

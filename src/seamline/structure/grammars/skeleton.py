@@ -1,7 +1,7 @@
 """Reads Python without its functions' bodies, which hold most of the text and none of the units.
 
 Each body becomes one character, and its parameters go. It is read only if its seams are asked for.
-A plain function that is right above another is left out whole: the grammar would tell nothing new.
+A plain function that is right above another definition is left out whole, since its item is known.
 """
 
 import re
@@ -36,15 +36,15 @@ _HEAD = passing(_STOPS + ":", rf":(?!{LINE_END})|{ATOM}|\n(?=(?P=indent)[ \t)])"
 _BODY = passing(_STOPS, rf"\n++(?P=indent)[ \t]++(?=[^\s{HASH}])|{ATOM}|{_DEEPER}")
 
 # Everything up to the next `def`, then its head and its body, if it has one on lines of its own.
-# `sibling` marks the start of a function that follows it after nothing but blank lines.
+# `sibling` marks the start of a definition that follows it after nothing but blank lines.
 _BODIES = re.compile(
     rf"(?:(?!\A{_DEF}){_BEFORE}\n?|)(?P<indent>[ \t]*+)(?:{_DEF}(?P<name>\w++)(?=\())?{_HEAD}"
     rf"(?::(?P<gap>{_DEEPER})(?!\Z)(?P<body>{_BODY})"
-    rf"(?=(?:[ \t\r]*+\n)++(?P=indent)(?P<sibling>){_DEF}\w++\(|))?"
+    rf"(?=(?:[ \t\r]*+\n)++(?P=indent)(?P<sibling>)(?:{_DEF}\w++\(|class \w|@)|))?"
 )
 
 _Stub = tuple[int, int, str]  # a span, and what stands for it in the skeleton
-_LeftOut = dict[int, list[Item]]  # the functions that are left out above the one at each offset
+_LeftOut = dict[int, list[Item]]  # the functions that are left out above the item at each offset
 _Seams = Callable[[int, int], Sequence[int]]
 
 

@@ -94,7 +94,8 @@ class Statements:
                 above, line_start = lines[index].start(), lines[index].start("indent")
                 if text.count("\n", above, line_start) > LONG_RUN:
                     return []  # the grammar is given such comments as one
-                seams += self._among_comments(index) if above < line_start else [line_start]
+                has_comment = text.find(HASH, above, line_start) >= 0
+                seams += self._among_comments(index) if has_comment else [line_start]
         opening = next(
             index for index in range(first, last + 1) if self._indents[index] >= best // 2
         )
@@ -111,7 +112,8 @@ class Statements:
         text, line = self._text, self._lines[index]
         start, margin = line.span("indent")
         may_close_block = self._indents[index - 1] > margin - start
-        for above in (line.start(), *prose.lines(text, line.start(), start)):
+        later = prose.lines(text, line.start(), start) if may_close_block else ()
+        for above in (line.start(), *later):
             first = trim_start(text, above, margin)
             above = text.rfind("\n", 0, first) + 1
             if not (may_close_block and first - above > margin - start):
