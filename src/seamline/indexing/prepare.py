@@ -8,7 +8,6 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
 from hashlib import sha256
 from itertools import accumulate, chain, islice, pairwise
 from typing import TYPE_CHECKING
@@ -21,7 +20,6 @@ from seamline.errors import InputError, SeamlineError
 from seamline.indexing.documents import tags_of
 from seamline.indexing.projects import masked_chunks
 from seamline.indexing.terms import count_terms
-from seamline.notices import OnNotice, unheard
 from seamline.records import Chunk, Notice, Region, Source
 from seamline.sources.documents import DocumentSource
 from seamline.stores.base import PARTLY_INDEXED, FileState, FileText, Float16s, IndexedFile
@@ -29,6 +27,7 @@ from seamline.stores.vectors import widened
 
 if TYPE_CHECKING:
     from seamline.chunking.options import ChunkOptions
+    from seamline.indexing.cutting import CutFile
 
 BATCH_BYTES = 1 << 19  # of text to `prepare` at once
 _SUMMARY_CHARACTERS = 600
@@ -61,7 +60,10 @@ def prepare(
     prefix: str = "",
 ) -> list[Prepared]:
     """Cut files and count their terms. With no `embedder`, the vectors are left to the commit."""
-    prepared = [_with_chunks(options, project, pending) for pending in batch]
+    from seamline.indexing.cutting import cut_files
+
+    cut = cut_files(options, project, [pending.source for pending in batch])
+    prepared = list(map(_with_chunks, batch, cut))
     files = [each.file for each in prepared if each.file and each.file.text.chunks]
     texts = [placed(file.text, prefix) for file in files]
     counts = count_terms([chunk for text in texts for chunk in text.chunks])
@@ -80,39 +82,17 @@ def prepare(
     return [Prepared(each.path, done.get(each.path, each.file), each.notices) for each in prepared]
 
 
-def _with_chunks(options: "ChunkOptions", project: str, pending: Pending) -> Prepared:
+def _with_chunks(pending: Pending, cut: "CutFile") -> Prepared:
     """A file with its chunks, symbols and tags."""
-    from seamline.chunking.files import attempt
-
-    source, notices = pending.source, list[Notice]()
-    made = attempt(partial(_cut, options, project), source, source.path, notices.append)
-    notices = [replace(notice, path=pending.shown) for notice in notices]
-    if made is None:
+    source, chunks = pending.source, cut.chunks
+    notices = [replace(notice, path=pending.shown) for notice in cut.notices]
+    if cut.has_failed:
         return Prepared(source.path, None, notices)
-    chunks, symbols = made
     metadata = source.metadata if isinstance(source, DocumentSource) else None
     text = FileText(source.language, chunks, _gaps(source.text, chunks), source.pages, metadata)
     tags = tags_of(metadata or {}) + [PARTLY_INDEXED] * _lacks_words(source.text, text)
-    file = IndexedFile(source.path, pending.state, text, symbols=symbols, tags=tags)
+    file = IndexedFile(source.path, pending.state, text, symbols=cut.symbols, tags=tags)
     return Prepared(source.path, file, notices)
-
-
-def _cut(
-    options: "ChunkOptions", project: str, source: Source, id_path: str, on_notice: OnNotice
-) -> tuple[list[Chunk], bytes]:
-    """A file's chunks and its symbols, from one parse."""
-    from seamline.chunking.chunker import cut
-    from seamline.sources.languages import kind_of
-    from seamline.structure import engines
-    from seamline.structure.stored import encode_units
-
-    parse = cache(partial(options.engine.parse, source, on_notice))
-    chunks = cut(options, source, id_path, on_notice, project, parse=parse)
-    if parse.cache_info().currsize:
-        return chunks, encode_units(parse().units)
-    # The strategy had no use for units, so no model is paid for them.
-    is_prose = kind_of(source.language) == "prose"
-    return chunks, encode_units(() if is_prose else engines.parse(source, unheard).units)
 
 
 def _lacks_words(whole: str, text: FileText) -> bool:
