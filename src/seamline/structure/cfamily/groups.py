@@ -374,20 +374,22 @@ def _reaches_across_blank(comment: str, below: Item, heads_a_run: bool) -> bool:
     text = comment[:_ENOUGH]
     if below.category == "include" or _HEADING.search(text) or _NOTE.match(text):
         return False
-    words = len(_PROSE_WORD.findall(text))
     name = below.name.rpartition("::")[2]
     is_named = (len(name) > 3 and not name.islower()) or "_" in name
     if is_named and name in text and not heads_a_run:
-        return words > 3 or not _RULE.search(text)
+        return not _RULE.search(text) or len(_PROSE_WORD.findall(text)) > 3
     is_definition = below.category == "function" and below.has_body
     if is_definition and (_SAYS_WHAT_IT_DOES.match(text) or (name and f" {name}(" in text)):
         return True
-    if heads_a_run or _RULE.search(text) or (words < 20 and _PLURAL.search(text.lower())):
+    if heads_a_run or _RULE.search(text):
         return False
-    if words >= (2 if is_doxygen(text) else 6):
+    words = _PROSE_WORD.findall(text)
+    if len(words) < 20 and _PLURAL.search(text.lower()):
+        return False
+    if len(words) >= (2 if is_doxygen(text) else 6):
         return True
-    stems = (word[:5].lower() for word in _PROSE_WORD.findall(text) if len(word) > 3)
-    return words > 2 and below.has_body and any(stem in name.lower() for stem in stems)
+    stems = (word[:5].lower() for word in words if len(word) > 3)
+    return len(words) > 2 and below.has_body and any(stem in name.lower() for stem in stems)
 
 
 def _is_code(comment: str) -> bool:

@@ -29,7 +29,8 @@ PARENS = nested("(", ")", 10)
 BRACKETS = nested("[", "]", 3)
 NAME = r"(?!\d)[\w$]++"
 LINE_REST = r"[ \t\r\v]*+"
-_GAP = re.compile(r"\s*+")
+GAP = r" *+\v*+\s*+"  # as `\s*+`, but a run of one character is passed several times faster
+_GAP = re.compile(GAP)
 _MARGIN = re.compile(r"[ \t]*+")
 _LINE_REST = re.compile(LINE_REST)
 

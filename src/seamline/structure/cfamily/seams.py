@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from io import BytesIO
 
 from seamline.records import Unit
-from seamline.structure.cfamily.lexer import Lexed
+from seamline.structure.cfamily.lexer import GAP, Lexed
 from seamline.structure.cfamily.statements import OLD_DECLARATIONS
 from seamline.structure.units import Structure
 
 # A match runs from the last character of a statement or row to the seam. Group 1 is the next code.
-_NEXT_CODE = r"(?=\s*+(\}\s*+\w*+|\w++|.))"
+_NEXT_CODE = rf"(?={GAP}(\}}\s*+\w*+|\w++|.))"
 _AT_LINE_END = re.compile(rf"[;}},#][ \t\r\v]*+(?=\n)(?>[ \t\r\f\n]*\n){_NEXT_CODE}")
 _WITHIN_LINE = re.compile(rf"[;}},][ \t]*+{_NEXT_CODE}")
 # Numbers go sixteen at a time: a seam at each comma would cost more than it could gain.
@@ -90,11 +90,13 @@ class _Marks:
         in_loop_head = False
         added = int(self._pattern is _WITHIN_LINE)  # the line end that `_lines` adds
         for line, brackets in self._lines():
-            if brackets == b"{":
+            if not brackets:
+                pass
+            elif brackets == b"{":
                 braces += 1
             elif brackets == b"}":
                 braces -= 1
-            elif brackets:
+            else:
                 braces += brackets.count(b"{") - brackets.count(b"}")
                 parens += brackets.count(b"(") - brackets.count(b")")
             bare = line.rstrip(b" \t\r\v\n")
@@ -104,9 +106,9 @@ class _Marks:
                     parens, in_loop_head = 0, False
                 elif not in_loop_head:
                     in_loop_head = _opens_loop(code[offsets[-1] + 1 : mark + 1])
-                if braces < 0:
-                    braces = 0
-                in_head = in_loop_head or (not braces and has_body and self._is_in_head(mark))
+                in_head = in_loop_head
+                if braces <= 0:
+                    braces, in_head = 0, in_head or (has_body and self._is_in_head(mark))
                 depth = braces + parens
                 offsets.append(mark)
                 depths.append(_TOO_DEEP if in_head or depth > _TOO_DEEP else depth)
