@@ -267,8 +267,9 @@ class _Pickler(pickle.Pickler):
     """Sends our frozen records as calls of their classes, which is quicker than by their state."""
 
     def reducer_override(self, value: Any) -> Any:
-        arguments = _arguments_of(type(value))
-        return (type(value), arguments(value)) if arguments else NotImplemented
+        kind: type = type(value)
+        arguments = _arguments_of(kind)
+        return (kind, arguments(value)) if arguments else NotImplemented
 
 
 @cache
@@ -276,7 +277,7 @@ def _arguments_of(kind: type) -> Callable[[Any], tuple[Any, ...]] | None:
     """What reads the arguments back from a record, if they are all that it holds."""
     slots = vars(kind).get("__slots__", ())
     is_plain = slots == vars(kind).get("__match_args__") and not hasattr(kind, "__post_init__")
-    is_ours = kind.__module__.startswith("seamline.") and kind.__reduce__ is object.__reduce__
+    is_ours = kind.__module__.startswith("seamline.") and "__reduce__" not in vars(kind)
     return attrgetter(*slots) if is_plain and is_ours and len(slots) > 1 else None
 
 

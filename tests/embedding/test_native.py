@@ -135,3 +135,12 @@ def test_a_later_format_is_refused(copy):
     (copy / "config.json").write_text(json.dumps(config))
     with pytest.raises(OptionError, match="upgrade"):
         load_embedder(copy).embed(["a"])
+
+
+def test_a_word_list_with_other_line_ends_gives_the_same_vectors(copy):
+    listed = (copy / "vocab.txt").read_bytes()
+    (copy / "vocab.txt").write_bytes(listed.replace(b"\n", b"\r\n").rstrip())
+    shipped, other = load_embedder(), load_embedder(copy)
+    assert other.vocabulary == shipped.vocabulary == listed.decode().splitlines()
+    texts = ["0 parse the header", shipped.vocabulary[-1], "缓存 получить"]
+    assert np.array_equal(other.embed(texts), shipped.embed(texts))

@@ -12,7 +12,7 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -125,14 +125,18 @@ class NativeEmbedder(Embedder):
 
     @cached_property
     def vocabulary(self) -> list[str]:
-        vocabulary = self._read(VOCABULARY_FILE).decode(errors="replace").splitlines()
-        if len(vocabulary) != len(self.table.mapping):
+        return list(self._listing)
+
+    @cached_property
+    def _listing(self) -> _Listing:
+        tokens = _Listing(self._read(VOCABULARY_FILE))
+        if len(tokens) != len(self.table.mapping):
             raise self._damaged(VOCABULARY_FILE)
-        return vocabulary
+        return tokens
 
     @cached_property
     def _tokenizer(self) -> WordTokenizer:
-        return WordTokenizer(self.vocabulary)
+        return WordTokenizer(self._listing)
 
     def _read(self, name: str) -> bytes:
         try:
@@ -159,6 +163,28 @@ def stem_of(path: str) -> str:
     name = path.replace("\\", "/").rpartition("/")[2]
     stem = name.rpartition(".")[0] or name
     return stem if any(map(str.isalpha, stem)) else ""
+
+
+class _Listing(Sequence[str]):
+    """The tokens of a vocab.txt, decoded only when asked for, since a query needs few of them."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = b"\n" + (data if data.endswith(b"\n") else data + b"\n")
+        self._ends = np.flatnonzero(np.frombuffer(self._data, np.uint8) == ord("\n")).data
+
+    def __len__(self) -> int:
+        return len(self._ends) - 1
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return self._lines(*place.indices(len(self))[:2]).splitlines()
+        return self._lines(place, place + 1).rstrip()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines(0, len(self)).splitlines())
+
+    def _lines(self, first: int, end: int) -> str:
+        return self._data[self._ends[first] + 1 : self._ends[end] + 1].decode(errors="replace")
 
 
 class WordTokenizer:
@@ -200,7 +226,7 @@ class WordTokenizer:
     def _ids_starting_with(self, letter: str) -> dict[str, int]:
         """A letter at a time, since a query needs few and all would take longer than its search."""
         first = bisect_left(self._vocabulary, letter)
-        end = bisect_left(self._vocabulary, chr(ord(letter) + 1))
+        end = bisect_left(self._vocabulary, chr(ord(letter) + 1), first)
         return dict(zip(self._vocabulary[first:end], range(first, end), strict=True))
 
 
