@@ -1,5 +1,6 @@
 """What is read without a syntax tree, checked against what the tree gives."""
 
+import pickle
 import random
 from itertools import pairwise
 
@@ -15,7 +16,7 @@ from seamline.structure.grammars.literals import long_literals
 from seamline.structure.grammars.parser import Navigator, parse_tree
 from seamline.structure.grammars.seams import SeamFinder
 from seamline.structure.grammars.statements import Statements
-from seamline.structure.units import build_units
+from seamline.structure.units import build_units, make_unit
 
 FUNCTION = '''\
     # Loads the ferry.
@@ -173,3 +174,12 @@ def test_line_starts(text):
     starts = line_starts(text)
     assert [text[a:b] for a, b in pairwise(starts) if a < b] == split_lines(text)
     assert starts[-1] == len(text)
+
+
+def test_a_record_from_a_maker_is_like_any_other():
+    fields = 0, 9, 1, 2, "function", "load", ()
+    made, built = make_unit(*fields), seamline.Unit(*fields)
+    assert (type(made), made, hash(made)) == (seamline.Unit, built, hash(built))
+    assert pickle.loads(pickle.dumps(made)) == built
+    with pytest.raises(AttributeError):
+        made.start = 1

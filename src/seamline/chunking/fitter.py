@@ -427,7 +427,9 @@ def lay_out(text: str, whole: Piece, units: Sequence[Unit], tie: int = FREE) -> 
         return filled is not None
 
     for unit in units:
-        if unit.start > cursor:
+        if pieces and text[cursor : unit.start].isspace():
+            pieces[-1].end = unit.start
+        elif unit.start > cursor:
             add_gap(unit.start)
         pieces.append(Piece(unit.start, unit.end, rank, tie, inside, unit, 0, depth))
         cursor = unit.end

@@ -10,11 +10,13 @@ from seamline.lines import LineCounter
 from seamline.records import Chunk, Source, Unit
 from seamline.sources.languages import kind_of
 from seamline.structure.symbols import Symbol, defines
-from seamline.structure.units import descend
+from seamline.structure.units import descend, maker
 
 _MOST_HEADS = 16
 # Without a bound, the scopes of a deep nest would take quadratic space.
 _DEEPEST_SCOPE = 64
+
+_make_chunk = maker(Chunk)
 
 
 def label(
@@ -49,8 +51,9 @@ def label(
         if inside is not scoped:
             around = inside.scope(_DEEPEST_SCOPE) if inside else ()
             scoped, scope = inside, tuple([unit.name for unit in around])
+        page, end_page = _pages(source.pages, span.start, text) if source.pages else (None, None)
         chunks.append(
-            Chunk(
+            _make_chunk(
                 chunk_id(project, id_path, occurrence, text),
                 source.path,
                 source.language,
@@ -64,7 +67,8 @@ def label(
                 scope,
                 _names(span.pieces),
                 span.context,
-                *(_pages(source.pages, span.start, text) if source.pages else ()),
+                page,
+                end_page,
             )
         )
     return chunks
@@ -141,13 +145,15 @@ def _main_piece(pieces: Sequence[Piece]) -> Piece:
     opened: Enclosure | None = None
     part_start = main.start
     for piece in pieces:
-        if piece.unit or piece.inside is not opened:
-            part_start = piece.start
-        opened = None if piece.unit else piece.inside
-        length = piece.end - part_start
-        if not piece.unit and (not opened or opened.unit.children):
+        if piece.unit:
+            opened, part_start = None, piece.start
+            length = piece.end - part_start
+        else:
+            if piece.inside is not opened:
+                opened, part_start = piece.inside, piece.start
             # A frame only joins its child, unless it is a section's own text.
-            length = length if opened and opened.unit.category == "section" else 1
+            counts = opened and (not opened.unit.children or opened.unit.category == "section")
+            length = piece.end - part_start if counts else 1
         if length > largest:
             main, largest = piece, length
     return main

@@ -7,7 +7,14 @@ from operator import itemgetter
 
 from seamline.records import Unit
 from seamline.structure import embedded, engines, indentation
-from seamline.structure.units import WEAKEST, RankedSeams, Structure, one_line, trim_start
+from seamline.structure.units import (
+    WEAKEST,
+    RankedSeams,
+    Structure,
+    make_unit,
+    one_line,
+    trim_start,
+)
 
 BLOCK = 0  # the rank of the strongest seam
 ROW = WEAKEST
@@ -88,7 +95,7 @@ def _sections(text: str, headings: list[tuple[int, int, str]]) -> list[Unit]:
         while stack and stack[-1][0] >= level:
             closed, opening, first_line, name, children = stack.pop()
             category = "text" if closed == ROW else "section"
-            unit = Unit(opening, end, first_line, end_line, category, name, tuple(children))
+            unit = make_unit(opening, end, first_line, end_line, category, name, tuple(children))
             (stack[-1][4] if stack else top).append(unit)
         line = end_line + text.count("\n", last, start)
         offset = start

@@ -8,7 +8,8 @@ import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from dataclasses import make_dataclass
+from typing import Any, TypeVar
 
 from seamline.records import Unit
 from seamline.structure.comments import is_doc_comment
@@ -52,6 +53,27 @@ _COMMENT_SAMPLE = 2000
 _SPACE = re.compile(r"\s*")
 _LONG_LINE = re.compile(r"^.{500}.*+\n?", re.M)
 _FILE_HEADER = re.compile(r"\A#!|copyright|licen[cs]e|coding[:=]|frozen_string_literal", re.I)
+
+
+_Record = TypeVar("_Record")
+
+
+def maker(record: type[_Record]) -> Callable[..., _Record]:
+    """Makes a frozen record, from all its fields in order, three times as fast as its class does.
+
+    It fills a class that has the same slots but is not frozen, and then changes the class.
+    """
+    draft = make_dataclass("Draft", vars(record)["__slots__"], eq=False, repr=False, slots=True)
+
+    def make(*fields: object) -> _Record:
+        made: _Record = draft(*fields)
+        made.__class__ = record
+        return made
+
+    return make
+
+
+make_unit = maker(Unit)
 
 
 class Structure:
@@ -162,7 +184,7 @@ def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = N
             first_line = line
             offset, floor = end - 1, end
             line += count("\n", start, offset)
-            units.append(Unit(start, end, first_line, line, category, name))
+            units.append(make_unit(start, end, first_line, line, category, name, ()))
         else:
             if not stack:
                 return units
@@ -170,7 +192,7 @@ def build_units(text: str, items: Iterable[Item], open_body: OpenBody | None = N
             pending, units, (start, floor, category, name), first_line = stack.pop()
             line += count("\n", offset, floor - 1)
             offset = floor - 1
-            units.append(Unit(start, floor, first_line, line, category, name, children))
+            units.append(make_unit(start, floor, first_line, line, category, name, children))
 
 
 def _with_limits(spans: list[_Span], closing: int) -> Iterator[tuple[_Span, int]]:

@@ -21,7 +21,7 @@ _SHORT = (
 )
 _IN_QUICKTOK = ("cl100k_base", "o200k_base", "o200k_harmony")
 _TRAILING = bytes(range(0x80, 0xC0))  # the bytes of UTF-8 that begin no character
-_NOT_BLANK = re.compile(r"[ \t]*+\S")
+_FILLED_LINE = re.compile(r"\n[ \t]*+\S")
 _ASCII = bytes(range(0x80))
 
 
@@ -36,7 +36,7 @@ def starts_filled_line(text: str, offset: int) -> bool:
     """
     if offset == 0 or offset == len(text):
         return True
-    return text[offset - 1] == "\n" and _NOT_BLANK.match(text, offset) is not None
+    return _FILLED_LINE.match(text, offset - 1) is not None
 
 
 class Tiktoken(Tokenizer):
