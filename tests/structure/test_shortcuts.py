@@ -183,3 +183,9 @@ def test_a_record_from_a_maker_is_like_any_other():
     assert pickle.loads(pickle.dumps(made)) == built
     with pytest.raises(AttributeError):
         made.start = 1
+
+
+@pytest.mark.parametrize("line", ["a | b\n", "    code\n"])
+def test_a_long_block_of_markdown_is_not_read_again_at_each_line(line):
+    text = f"# Sacks\n\na | b\n--|--\n{line * 50_000}# Ferries\n"
+    assert [unit.name for unit in seamline.outline(text, "a.md")] == ["Sacks", "Ferries"]

@@ -38,9 +38,9 @@ _TEXT = r"(?:[^-\s\d#=*+_~<>$`]|`(?!``))(?:.*+\n(?![ \t]*+[|:-])|(?<!\|)[^\n|]*+
 _RUNNING_TEXT = re.compile(rf"(?:[ \t]*+{_TEXT})*+")
 # The commonest blocks, in the forms that can be nothing else: no item here is a rule or a fence.
 _COMMON_BLOCK = re.compile(
-    r"(?:\r?\n)*+(?P<indent> *+)(?:(?<! )(?P<level>#{1,6}) (?P<title>.*+)\n"
+    r"(?P<gap>[\r\n]++)?+(?P<indent> {0,3}+)(?:(?<! )(?P<level>#{1,6}) (?P<title>.*+)\n"
     r"|(?:(?P<item>[-*+]|\d{1,9}[.)]) ++[*_`]{0,2}+[^-*_`~\s].*+\n"
-    rf"|(?P<paragraph>{_TEXT})){_RUNNING_TEXT.pattern})"
+    rf"|(?(gap){_TEXT}|(?!))){_RUNNING_TEXT.pattern})"
 )
 _CLOSERS = {_COMMENT_OPENER: _COMMENT_CLOSER, "$$": "$$"}
 _TITLE_KEY = re.compile(
@@ -130,14 +130,10 @@ class _Reader:
             kind = block.lastgroup
             if kind == "title":
                 self._heading(start, len(block["level"]), _atx_title(block["title"]))
-            elif first - start > 3 and not self._in_list:
-                break
             elif kind == "item":
                 self._open(start, first - start, "item", item=True)
-            elif start > offset or not self._block:
-                self._open(start, first - start, "paragraph")
             else:
-                break
+                self._open(start, first - start, "paragraph")
             offset = block.end()
         return offset
 
