@@ -192,6 +192,7 @@ class WordTokenizer:
 
     def __init__(self, vocabulary: Sequence[str]) -> None:
         self._vocabulary = vocabulary
+        self._token = cache(vocabulary.__getitem__)  # searches by halves mostly read the same
         self._starting_with = cache(self._ids_starting_with)
         self.packed = RunCache(self._pack_run).__getitem__
 
@@ -225,9 +226,10 @@ class WordTokenizer:
 
     def _ids_starting_with(self, letter: str) -> dict[str, int]:
         """A letter at a time, since a query needs few and all would take longer than its search."""
-        first = bisect_left(self._vocabulary, letter)
-        end = bisect_left(self._vocabulary, chr(ord(letter) + 1), first)
-        return dict(zip(self._vocabulary[first:end], range(first, end), strict=True))
+        ids = range(len(self._vocabulary))
+        first = bisect_left(ids, letter, key=self._token)
+        end = bisect_left(ids, chr(ord(letter) + 1), key=self._token)
+        return dict(zip(self._vocabulary[first:end], ids[first:end], strict=True))
 
 
 def words_of(run: bytes) -> list[str]:

@@ -170,7 +170,7 @@ def with_vectors(
 def _sums(rows: Vectors, sizes: Iterable[int]) -> Vectors:
     """The sum of each stretch of so many rows."""
     spans = pairwise(accumulate(sizes, initial=0))
-    return np.array([rows[a] if b == a + 1 else np.add.reduce(rows[a:b]) for a, b in spans])
+    return np.array([np.add.reduce(rows[start:end]) for start, end in spans])
 
 
 def _region(leaves: Sequence[Chunk]) -> Region:

@@ -131,7 +131,10 @@ def stems(run: bytes) -> list[str]:
 
 
 def stem(word: str) -> str:
-    return str(_STEMMERS.of(_language(word[:1]))(word))
+    language = _language(word[:1])
+    if language == "english" and not word[-1:].isascii():  # so it has none of the endings
+        return word
+    return str(_STEMMERS.of(language)(word))
 
 
 def joined(name: str) -> str:
