@@ -94,7 +94,7 @@ def test_a_blank_span_has_no_seams():
 
 
 HEADS = ["def load(a, b=':'):", "async def é():  # Why.", "def spaced ():", "class Ferry:", "if a:"]
-ABOVE = ["", "", "", "@cached", "# A note, with an @."]
+ABOVE = ["", "", "", "@cached", "@a.setter", "@cached(1)", "# A note, with an @."]
 SIMPLE = ["a = 'é中#'", '"""A "b" c."""', '"""A\ndef no():\n \\""""', "def short(): pass"]
 
 

@@ -97,6 +97,9 @@ class SeamFinder:
         for child in children:
             start, end = child.byte_range
             role = roles[child.kind_id]
+            if role == kinds.SUFFIX and lead < 0 and not child.child_count:  # half of a table
+                previous, edge = child, end
+                continue
             cut = start if inline else start_of_line(text, start)
             if role in _LEADS:
                 if cut >= 0 and (lead < 0 or (role == kinds.COMMENT and self._apart(edge, start))):

@@ -8,7 +8,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
-from keyword import iskeyword
+from keyword import kwlist
 from operator import attrgetter
 from typing import Any
 
@@ -26,7 +26,7 @@ from seamline.structure.grammars.statements import (
     Statements,
     passing,
 )
-from seamline.structure.units import SOLID, Body, Item, Structure, build_units, descend
+from seamline.structure.units import MAX_NAME, SOLID, Body, Item, Structure, build_units, descend
 
 _DEF = r"(?:async[ \t]++)?def[ \t]"
 _DEEPER = rf"(?:{LINE_END})++(?P=indent)[ \t]++"
@@ -41,6 +41,13 @@ _BODIES = re.compile(
     rf"(?:(?!\A{_DEF}){_BEFORE}\n?|)(?P<indent>[ \t]*+)(?:{_DEF}(?P<name>\w++)(?=\())?{_HEAD}"
     rf"(?::(?P<gap>{_DEEPER})(?!\Z)(?P<body>{_BODY})"
     rf"(?=(?:[ \t\r]*+\n)++(?P=indent)(?P<sibling>)(?:{_DEF}\w++\(|class \w|@)|))?"
+)
+
+_NAME = rf"(?!(?:{'|'.join(kwlist)})\b)[A-Za-z_]\w{{,{MAX_NAME - 1}}}+"
+# A function's start that is surely valid: any decorators are just names, and indented as it is.
+_PLAIN_START = re.compile(
+    rf"(?<!\\\n)(?<!\\\r\n)^([ \t]*+)(?:@{_NAME}(?:\.{_NAME})*+\r?\n\1)*+{_DEF}{_NAME}",
+    re.M | re.ASCII,
 )
 
 _Stub = tuple[int, int, str]  # a span, and what stands for it in the skeleton
@@ -77,21 +84,20 @@ def _find_stubs(text: str) -> tuple[list[_Stub], _LeftOut]:
         if body < 0:
             continue
         name, sibling = function["name"], function.start("sibling")
-        line, start = function.span("indent")
         if not name:
             stubs.append((body, end, "0"))
-        elif sibling < 0 or not _is_name(name) or text.find("@", function.start(), line) >= 0:
+            continue
+        line, start = function.span("indent")
+        if (decorator := text.find("@", function.start(), line)) >= 0:
+            line, start = decorator - (start - line), decorator
+        if sibling < 0 or not _PLAIN_START.fullmatch(text, line, function.end("name")):
             margin = function["gap"].rpartition("\n")[2]
             stubs.append((function.end("name"), end, f"():\n{margin}0"))
-        else:
-            stubs.append((line, end, ""))
-            run = left_out[sibling] = left_out.pop(start, [])
-            run.append((start, end, "function", name, SOLID, None))
+            continue
+        run = left_out[sibling] = left_out.pop(start, [])
+        stubs.append((stubs.pop()[0] if run else line, end, ""))
+        run.append((start, end, "function", name, SOLID, None))
     return stubs, left_out
-
-
-def _is_name(word: str) -> bool:
-    return word.isidentifier() and not iskeyword(word)
 
 
 class _Function:
@@ -152,8 +158,8 @@ class _Skeleton(Structure):
         if index == len(self._ends) or end <= self._starts[index]:
             shift = self._removed[index]
             return [seam + shift for seam in self._outer_seams(start - shift, end - shift)]
-        leaves = self._leaves
-        leaf = leaves[bisect_right(leaves, self._starts[index], key=attrgetter("start")) - 1]
+        leaves, first = self._leaves, max(start, self._starts[index])
+        leaf = leaves[bisect_right(leaves, first, key=attrgetter("start")) - 1]
         opened = self._opened
         if opened is None or opened[0] is not leaf:
             opened = self._opened = (

@@ -27,11 +27,11 @@ def passing(stops: str, steps: str) -> str:
 
 
 def _string(quote: str) -> str:
-    """Most long strings hold no quote, so a search for that one character finds their end."""
-    triple = 3 * quote
-    long = rf"[^{quote}]*+(?<!\\)|(?:[^{quote}\\]++|\\(?s:.)|{quote}(?!{2 * quote}))*+"
-    short = rf"(?:[^{quote}\\\n]++|\\\r?(?s:.))*+"
-    return f"{triple}(?:{long}){triple}|{quote}{short}{quote}?"
+    """In a long string, a search for the quote alone does until one of them follows a backslash."""
+    triple, lone = 3 * quote, f"{quote}(?!{2 * quote})"
+    long = rf"(?:[^{quote}]++(?<!\\)|{lone})*+(?:[^{quote}\\]++|\\(?s:.)|{lone})*+"
+    short = rf"[^{quote}\\\n]*+(?:\\\r?(?s:.)[^{quote}\\\n]*+)*+"
+    return f"{triple}{long}{triple}|{quote}{short}{quote}?"
 
 
 (HASH,) = line_markers("python")
