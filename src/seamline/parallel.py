@@ -12,6 +12,7 @@ pool's 0.15 s.
 import contextlib
 import gc
 import io
+import math
 import os
 import pickle
 import subprocess
@@ -37,7 +38,7 @@ BatchTask = Callable[[list[Item]], Iterable[Result]]  # gives a result for each 
 _BATCHES_AHEAD = 3  # for each worker
 _ITEMS_AHEAD = 16  # for each thread, so that one slow call leaves the others work to do
 # Less is done before a worker would have started.
-_BYTES_WORTH_WORKERS = 2 << 20
+_BYTES_WORTH_WORKERS = 3 << 19
 _BYTES_AN_ITEM = 4096  # what an item costs however small it is
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _CHILD_SETTINGS = {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
@@ -97,7 +98,8 @@ def map_in_batches(
     on_notice: OnNotice,
 ) -> Iterator[Result]:
     """`map_in_workers`, for a task that gains by having many items at once."""
-    rest, enough = _batches(items, size_of, batch_bytes), _BYTES_WORTH_WORKERS // batch_bytes
+    rest = _batches(items, size_of, batch_bytes)
+    enough = math.ceil(_BYTES_WORTH_WORKERS / batch_bytes) + 1  # the last may be nearly empty
     first = list(islice(rest, enough if jobs > 1 else 0))
     batches = chain(first, rest)
     if jobs > 1 and len(first) == enough:

@@ -22,7 +22,7 @@ _PADDING = b" " * 16  # so that as many bytes can be read from the start of any 
 _FIRST_BYTES = [(1 << 8 * size) - 1 for size in range(9)]  # as masks
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15  # the multiplier of Fibonacci hashing
 _MOST_SLOT_BITS = 20
-_TEXTS_AT_ONCE = 1024
+_TEXTS_AT_ONCE = 2048
 _CACHED_RUNS, _LONGEST_CACHED = 300_000, 160
 
 packed_number = Struct("I").pack

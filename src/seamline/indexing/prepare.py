@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from seamline.chunking.options import ChunkOptions
     from seamline.indexing.cutting import CutFile
 
-BATCH_BYTES = 1 << 19  # of text to `prepare` at once
+BATCH_BYTES = 1 << 20  # of text to `prepare` at once
 _SUMMARY_CHARACTERS = 600
 _IN_WORD = re.compile(r"[^\x00-\x7f]|\w")
 
