@@ -1,7 +1,5 @@
 import hashlib
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,6 @@ from tiktoken_ext import offline_encodings, openai_public
 
 import seamline
 from seamline.tokens import load_tokenizer
-from seamline.tokens.deferred import Deferred
 from seamline.tokens.openai import Tiktoken
 
 awkward = st.sampled_from(
@@ -64,39 +61,8 @@ def test_the_bundled_vocabulary_is_the_one_that_tiktoken_would_download(monkeypa
 
 def test_the_fallback_gives_the_same_chunks(monkeypatch):
     expected = seamline.chunk(SOURCE, "a.py", size=100)
-    monkeypatch.setattr(
-        "seamline.chunking.chunker.deferred_default", lambda: Tiktoken("cl100k_base")
-    )
+    monkeypatch.setattr("seamline.chunking.options.load_tokenizer", Tiktoken)
     assert seamline.chunk(SOURCE, "a.py", size=100) == expected
-
-
-plain = st.sampled_from([*"ab1 \t\n\r.'S\x0b\x1c=", "'ll", "    ", "ing", "aaaa"])
-
-
-@settings(max_examples=20, deadline=None)
-@given(st.lists(st.lists(plain | st.characters(max_codepoint=127)).map("".join), min_size=20))
-def test_short_texts_have_the_same_tokens_before_the_vocabulary_is_loaded(texts):
-    deferred, loaded = Deferred(pytest.fail), load_tokenizer("cl100k_base")
-    for text in texts:
-        assert deferred.count(text) == count_cl100k(text)
-        ours, theirs = deferred.ruler(text), loaded.ruler(text)
-        assert all(ours.reach(0, n) == theirs.reach(0, n) for n in range(len(text)))
-
-
-@pytest.mark.parametrize("text", ["é", "a" * 1000, SOURCE * 3], ids=["accent", "word", "long"])
-def test_other_texts_are_left_to_the_library(text):
-    deferred = Deferred(lambda: load_tokenizer("chars"))
-    assert deferred.count("a ferry") == 2
-    assert deferred.ruler(text).size(0, len(text)) == len(text)
-    assert deferred.count("a ferry") == 7
-
-
-def test_one_short_file_loads_neither_library():
-    code = (
-        "import seamline, sys; print(seamline.chunk('a = 1', 'a.py')[0].tokens, "
-        "{'quicktok', 'tiktoken', 'numpy'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"4", b"set()"]
 
 
 def test_a_model_name_stands_for_its_encoding():

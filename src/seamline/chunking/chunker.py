@@ -32,8 +32,7 @@ from seamline.sources.walk import PathName, names_of, walk
 from seamline.structure.engines import make_engine
 from seamline.structure.symbols import nest, within_depth
 from seamline.structure.units import Structure
-from seamline.tokens import DEFAULT_TOKENIZER, Ruler, TokenizerSpec
-from seamline.tokens.loading import deferred_default
+from seamline.tokens import Ruler, TokenizerSpec
 
 if TYPE_CHECKING:
     from seamline.embedding import Embedder, EmbedderSpec, Vectors
@@ -215,10 +214,7 @@ def cut_for_user(
     """`cut`, for chunks that are handed out as they are: the secrets in them are reported."""
     if options.engine.redact:
         report_secrets(source, on_notice)
-    ruler = None
-    if options.tokenizer == DEFAULT_TOKENIZER and not source.text.isspace():
-        ruler = deferred_default().ruler(source.text)
-    return cut(options, source, id_path, on_notice, project, ruler=ruler)
+    return cut(options, source, id_path, on_notice, project)
 
 
 def _propose(parsed: ParsedSource) -> Seams:

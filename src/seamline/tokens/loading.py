@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -53,14 +53,6 @@ def load_tokenizer(spec: TokenizerSpec) -> Tokenizer:
     if os.path.isfile(file):  # noqa: PTH113 (`Path.is_file` raises on an overlong name)
         return _load_file(file.resolve(), file.stat().st_mtime_ns)
     return _load_named(name)
-
-
-@cache
-def deferred_default() -> Tokenizer:
-    """The default tokenizer, for a caller that may have too little text to be worth loading it."""
-    from seamline.tokens.deferred import Deferred
-
-    return Deferred(partial(_load_named, DEFAULT_TOKENIZER))
 
 
 def as_loaded(spec: object) -> LoadedTokenizer | None:

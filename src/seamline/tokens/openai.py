@@ -4,7 +4,7 @@ import re
 import unicodedata
 from array import array
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from importlib.util import find_spec
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
@@ -27,16 +27,6 @@ _ASCII = bytes(range(0x80))
 
 def load_encoding(name: str) -> Tokenizer:
     return Quicktok(name) if name in _IN_QUICKTOK and find_spec("quicktok") else Tiktoken(name)
-
-
-def starts_filled_line(text: str, offset: int) -> bool:
-    """Whether it starts a line that is not blank, or ends the text.
-
-    No match of the pattern of `cl100k_base` crosses such an offset.
-    """
-    if offset == 0 or offset == len(text):
-        return True
-    return _FILLED_LINE.match(text, offset - 1) is not None
 
 
 class Tiktoken(Tokenizer):
@@ -112,7 +102,14 @@ class Quicktok(Tokenizer):
             starts = self._starts.of_many(self._encoding.encode_batch([plain], 1)[0], len(text))
         if self._name != "cl100k_base" or plain is not text or self._may_disagree(text):
             return MarkedRuler(text, self.count, starts)
-        return MarkedRuler(text, self._count, starts, partial(starts_filled_line, text))
+
+        def adds_up(offset: int) -> bool:
+            # No match of this encoding's pattern crosses the start of a line that is not blank.
+            if offset == 0 or offset == len(text):
+                return True
+            return _FILLED_LINE.match(text, offset - 1) is not None
+
+        return MarkedRuler(text, self._count, starts, adds_up)
 
 
 class _Starts:
