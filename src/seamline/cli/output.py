@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, Self
 
+from seamline.deferred import lazy
 from seamline.notices import is_routine
 from seamline.records import Chunk, Notice
-from seamline.sources.patterns import lazy
 
 _CONTROL = lazy("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # JSON escapes only the C0 controls. These drive terminals, end lines, or cannot be encoded.

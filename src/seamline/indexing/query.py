@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seamline.deferred import lazy
 from seamline.indexing.reports import Frame, Report, read_report
 from seamline.indexing.terms import DEFINES, NAME, PATH, TEXT, joined, stem, stems, term
 from seamline.runs import runs
-from seamline.sources.patterns import lazy
 from seamline.stores.base import Float32s
 from seamline.stores.keywords import Terms
 from seamline.structure.symbols import bare_name

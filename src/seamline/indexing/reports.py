@@ -7,7 +7,7 @@ nothing about the fault: a template's headings and tick boxes, lists of versions
 import re
 from typing import NamedTuple
 
-from seamline.sources.patterns import lazy
+from seamline.deferred import lazy
 
 # Of a longer text, these many characters are read: its two ends, its errors and its frames.
 _MOST_READ = 24_000

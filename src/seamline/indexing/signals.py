@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seamline.deferred import lazy
 from seamline.indexing.query import QUALIFIER, Query
 from seamline.indexing.terms import (
     DEFINES,
@@ -31,7 +32,6 @@ from seamline.navigation.codebase import is_test
 from seamline.records import Chunk
 from seamline.runs import runs
 from seamline.sources.languages import detect_language, kind_of
-from seamline.sources.patterns import lazy
 from seamline.stores.base import Candidates
 from seamline.stores.keywords import idf, saturated
 from seamline.structure.symbols import bare_name

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from seamline.deferred import lazy
 from seamline.indexing.query import QUALIFIER, Query
 from seamline.indexing.signals import defined_in
 from seamline.indexing.terms import (
@@ -26,7 +27,6 @@ from seamline.indexing.terms import (
 )
 from seamline.navigation.codebase import is_test
 from seamline.records import Chunk
-from seamline.sources.patterns import lazy
 from seamline.stores.base import Candidates, FileKey, Filter, Snapshot
 from seamline.structure.declarators import declared_names
 from seamline.structure.symbols import GROUPED, bare_name

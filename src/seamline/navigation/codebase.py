@@ -11,13 +11,13 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from seamline.deferred import lazy
 from seamline.errors import OptionError
 from seamline.notices import BINARY, OnNotice, unheard
 from seamline.records import Chunk, Notice, Source, Unit
 from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.ignore import path_filter
 from seamline.sources.languages import CODE
-from seamline.sources.patterns import lazy
 from seamline.sources.read import read
 from seamline.stores.base import FileKey, Filter, JsonObject, Snapshot
 from seamline.structure.stored import decode_units

@@ -13,10 +13,10 @@ from heapq import merge
 from itertools import accumulate
 from typing import Any, ClassVar
 
+from seamline.deferred import lazy
 from seamline.errors import OptionError
 from seamline.lines import split_lines
 from seamline.records import Chunk, Pack
-from seamline.sources.patterns import lazy
 from seamline.tokens import Ruler, Tokenizer, TokenizerSpec, load_tokenizer
 
 _OUR_TAG = r"\s*+/?\s*+code_(?:chunk|context)"

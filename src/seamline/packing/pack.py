@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from seamline.chunking.files import map_files, told_apart
+from seamline.deferred import lazy
 from seamline.errors import OptionError
 from seamline.notices import OnNotice, log_notice
 from seamline.packing.frames import STYLES, Binder, Frame
@@ -19,7 +20,6 @@ from seamline.records import Notice, Pack
 from seamline.sources.entries import MAX_FILE_SIZE, Entry, WalkOptions
 from seamline.sources.extract.converters import Converters
 from seamline.sources.generated import without_generated
-from seamline.sources.patterns import lazy
 from seamline.sources.walk import PathName, names_of, walk
 from seamline.tokens import TokenizerSpec
 

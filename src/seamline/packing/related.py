@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from pathlib import Path
 
+from seamline.deferred import lazy
 from seamline.lines import on_one_line
 from seamline.notices import OnNotice
 from seamline.packing.clustering import cluster
@@ -21,7 +22,6 @@ from seamline.packing.frames import Binder, Block
 from seamline.packing.split import Splitter
 from seamline.records import Pack, Source, Unit
 from seamline.sources.languages import kind_of
-from seamline.sources.patterns import lazy
 from seamline.structure import symbols
 from seamline.structure.engines import Engine
 from seamline.structure.imports import (

@@ -5,8 +5,8 @@ import os
 import re
 from functools import lru_cache
 
+from seamline.deferred import lazy
 from seamline.sources.languages import detect_language, kind_of
-from seamline.sources.patterns import lazy
 
 CREDENTIALS = "a private key or credentials"
 _ADVICE = " (to read it anyway, name the file; for a model, add --no-redact)"

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from seamline.deferred import lazy
 from seamline.notices import OnNotice
 from seamline.records import Notice, Source
 from seamline.sources.entries import Entry, WalkOptions
 from seamline.sources.ignore import singles_out
 from seamline.sources.languages import detect_language, kind_of
-from seamline.sources.patterns import lazy
 
 OWN_OUTPUT = "Seamline's own output (name the file to read it anyway)"
 _LOCK_FILES = (

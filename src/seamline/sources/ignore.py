@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from seamline.decoding import decode
+from seamline.deferred import lazy
 from seamline.errors import OptionError
 from seamline.notices import IGNORED
-from seamline.sources.patterns import lazy
 
 _CLASSES = {
     "alnum": "0-9A-Za-z",

@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from itertools import accumulate, count, pairwise, repeat
 from operator import add
 
+from seamline.deferred import lazy
 from seamline.lines import LineCounter
 from seamline.notices import OnNotice
 from seamline.records import Chunk, Notice, Source
 from seamline.sources.credentials import WITHHELD, is_credential_file
-from seamline.sources.patterns import lazy
 from seamline.sources.vendor_tokens import SHORT_TOKEN, TokenSearch
 
 Span = tuple[int, int]

@@ -13,9 +13,9 @@ import re
 from collections.abc import Iterable, Mapping
 from functools import cache
 
+from seamline.deferred import lazy
 from seamline.lines import with_newlines
 from seamline.sources.languages import LANGUAGES, Syntax
-from seamline.sources.patterns import lazy
 
 _DOUBLE = r'"(?:[^"\\\n]++|\\\r?[\s\S]?)*+"?'
 _TRIPLE = r'"""(?:[^"\\]++|\\[\s\S]?|"(?!""))*+(?:""")?'

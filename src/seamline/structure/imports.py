@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
-from seamline.sources.patterns import lazy
+from seamline.deferred import lazy
 from seamline.structure.comments import line_pattern
 
 Guesses = tuple[str, ...]

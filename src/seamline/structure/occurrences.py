@@ -13,10 +13,10 @@ from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
+from seamline.deferred import lazy
 from seamline.lines import with_newlines
 from seamline.records import Unit
 from seamline.sources.languages import kind_of
-from seamline.sources.patterns import lazy
 from seamline.structure.comments import blanked
 from seamline.structure.imports import Guesses, family, import_spans, imported_names
 from seamline.structure.shapes import call_shape, definition_shapes, keywords, type_opened

@@ -11,9 +11,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TypeVar
 
+from seamline.deferred import lazy
 from seamline.lines import with_newlines
 from seamline.records import Unit
-from seamline.sources.patterns import lazy
 from seamline.structure.comments import code_only, starts_comment
 from seamline.structure.declarators import declared_names
 from seamline.structure.heads import Head, read_description, read_head
