@@ -49,10 +49,11 @@ def test_no_comment_starts_inside_a_string(language, text, found):
     ],
 )
 def test_a_comment_is_read_without_its_markers_or_the_next_line(comment, words):
-    lines, end = comments.read_comment(f"{comment}\nadd(a, b)", 0)
+    text = f"{comment}\nadd(a, b)"
+    lines, end = comments.read_comment(text, 0), comments.comment_end(text, 0)
     assert (" ".join(lines).split(), end) == (words, len(comment))
 
 
 @pytest.mark.parametrize("code", ["#include <a.h>", "#[test]", "#main {", "--gap: 1px;", "(*p)++"])
 def test_code_that_starts_like_a_comment_is_none(code):
-    assert comments.read_comment(code, 0) is None
+    assert (comments.read_comment(code, 0), comments.comment_end(code, 0)) == ([], None)

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 
 from seamline.errors import OptionError
 from seamline.records import Unit
-from seamline.structure.comments import read_comment, starts_comment
+from seamline.structure.comments import comment_end, starts_comment
 from seamline.structure.symbols import Symbol, bare_name
 from seamline.structure.units import trim_start
 from seamline.tokens import Ruler
@@ -386,8 +386,8 @@ def _without_comments(text: str, function: Unit) -> Iterator[tuple[int, int]]:
     start, end = symbol.core
     yield start, end
     code = start
-    while (comment := read_comment(text, code)) and comment[1] < end:
-        code = comment[1]
+    while (after := comment_end(text, code)) and after < end:
+        code = after
     for first in (trim_start(text, code, end), symbol.head_start):
         if start < (line := text.rfind("\n", start, first) + 1) < end:
             start = line

@@ -393,17 +393,23 @@ _FIRST_STRING = lazy(
 )
 
 
-def read_comment(text: str, offset: int) -> tuple[list[str], int] | None:
-    """The comment that comes next, past any whitespace: its lines without markers, and its end."""
+def comment_end(text: str, offset: int) -> int | None:
+    """The end of the comment that comes next, past any whitespace."""
+    found = _LEAD.match(text, offset)
+    return found.end() if found else None
+
+
+def read_comment(text: str, offset: int) -> list[str]:
+    """The lines, without markers, of the comment that comes next, past any whitespace."""
     found = _LEAD.match(text, offset)
     if not found:
-        return None
+        return []
     if found["block"]:
         inner = _BLOCK_MARKERS.sub("", found["block"]).rstrip(_MARGIN)
-        return [line.strip().lstrip(_MARGIN) for line in inner.split("\n")], found.end()
+        return [line.strip().lstrip(_MARGIN) for line in inner.split("\n")]
     if found["line"].startswith("#!"):
-        return [], found.end()
-    return [_LINE_MARKER.sub("", found["line"], count=1)], found.end()
+        return []
+    return [_LINE_MARKER.sub("", found["line"], count=1)]
 
 
 def read_docstring(text: str, offset: int) -> list[str] | None:

@@ -5,11 +5,16 @@ It serves `symbols`, which is what other packages ask.
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from seamline.lines import with_newlines
 from seamline.records import Unit
-from seamline.structure.comments import COMMENT_OR_STRING_IN_A_HEAD, read_comment, read_docstring
+from seamline.structure.comments import (
+    COMMENT_OR_STRING_IN_A_HEAD,
+    comment_end,
+    read_comment,
+    read_docstring,
+)
 from seamline.structure.units import MAX_NAME, one_line, trim_start
 
 PROSE_CATEGORIES = ("section", "text")
@@ -31,14 +36,13 @@ _BLOCK_OPENING = re.compile(r"(?:(?<=\) )|(?<=\))|(?<==> ))\{")
 _ADORNMENT = re.compile(r"([^\w\s])\1++\s*+$")
 
 
-@dataclass(frozen=True, slots=True)
-class Head:
-    """A unit's signature or heading on one line, its offsets, and the comment lines above it."""
+class Head(NamedTuple):
+    """A unit's signature or heading on one line, and its offsets."""
 
     line: str
     start: int
     end: int
-    comments: Sequence[str] = ()
+    comments: Sequence[int] = ()  # where each above it is read from, counted from the unit's start
 
 
 def read_head(text: str, unit: Unit) -> Head:
@@ -65,9 +69,10 @@ def read_description(text: str, unit: Unit, head: Head) -> str:
     """The unit's docstring or, failing that, the comment above it, without the markers."""
     if unit.category in PROSE_CATEGORIES:
         return ""
-    comments = head.comments
+    window, comments = _window(text, unit), None
     if unit.category == "comment" or one_line(head.line).endswith(":"):
-        comments = read_docstring(_window(text, unit), head.end - unit.start) or comments
+        comments = read_docstring(window, head.end - unit.start)
+    comments = comments or [line for at in head.comments for line in read_comment(window, at)]
     lines = (_XML_DOC_TAG.sub("", line).strip() for line in comments)
     return "\n".join(line for line in lines if not _ADORNMENT.match(line)).strip()
 
@@ -97,8 +102,8 @@ def _is_variable_above(signature: str, unit: Unit) -> bool:
     return one_line(signature).endswith((";", "=")) and not _declares(signature, unit)
 
 
-def _past_variables(window: str, offset: int, function: Unit) -> tuple[list[str], int] | None:
-    """The lines of the comments right above the function itself, and where it starts."""
+def _past_variables(window: str, offset: int, function: Unit) -> tuple[list[int], int] | None:
+    """The offsets of the comments right above the function itself, and where it starts."""
     for _ in range(_MAX_HEAD_LINES - 1):
         if not (stop := _STATEMENT_END.search(window, offset)):
             break
@@ -113,13 +118,13 @@ def _declares(signature: str, function: Unit) -> bool:
     return function.name.rpartition(".")[2] in line and "(" in line
 
 
-def _skip_lead(window: str, offset: int) -> tuple[list[str], int]:
-    """Pass over comments and decorators. Gives the comments' lines, and where the rest starts."""
-    lines: list[str] = []
+def _skip_lead(window: str, offset: int) -> tuple[list[int], int]:
+    """Pass over comments and decorators. Gives the comments' offsets, and where the rest starts."""
+    comments: list[int] = []
     while True:
-        if comment := read_comment(window, offset):
-            lines += comment[0]
-            offset = comment[1]
+        if end := comment_end(window, offset):
+            comments.append(offset)
+            offset = end
         elif phony := _PHONY.match(window, offset):
             offset = phony.end()
         elif decorator := _DECORATOR.match(window, offset):
@@ -127,10 +132,10 @@ def _skip_lead(window: str, offset: int) -> tuple[list[str], int]:
             if window.startswith(("(", "["), end):
                 end = _closing(window, end)
             if end == offset or not window[end:].strip():
-                return lines, offset
+                return comments, offset
             offset = end
         else:
-            return lines, offset
+            return comments, offset
 
 
 def _closing(window: str, start: int) -> int:

@@ -1,6 +1,7 @@
 """Groups a container's items into units: whole lines, comments attached, runs joined."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from seamline.records import Unit
@@ -12,6 +13,7 @@ from seamline.structure.comments import (
     opener_pattern,
     points_back,
 )
+from seamline.structure.units import make_unit
 
 # Categories of items that belong to their container and become no unit.
 FRAME = "frame"
@@ -21,7 +23,7 @@ _NOT_DESCRIBED = (*_FRAMES, "comment")
 _TAKE_NO_HANGING = (*_FRAMES, "comment", "misc")  # a macro may open what is indented below it
 
 _NEXT_TEXT = re.compile(r"[\S\v]")
-_WORD = re.compile(r"\w++")
+_WORD = re.compile(r"\b\w++")
 _SEARCHES_BEFORE_INDEXING = 24
 
 
@@ -106,7 +108,7 @@ class Grouper:
             items = self._join_private_variables(items)
         starts = self._lexed.line_starts
         return [
-            Unit(
+            make_unit(
                 starts[item.first - 1],
                 starts[item.last],
                 item.first,
@@ -332,15 +334,22 @@ class _Mentions:
         """The offsets of the first and last mention, macros' bodies included; (-1, -1) if none."""
         self._searches += 1
         if self._searches < _SEARCHES_BEFORE_INDEXING and name not in self._spans:
-            literal = re.escape(name)
-            self._note(re.compile(rf"{literal}(?!\w)(?<!\w{literal})"))
+            self._note(self._search(name))
         elif self._searches == _SEARCHES_BEFORE_INDEXING:
-            self._note(_WORD)
+            self._note(_WORD.finditer(self._lexed.text))
         return self._spans.get(name, (-1, -1))
 
-    def _note(self, pattern: re.Pattern[str]) -> None:
+    def _search(self, name: str) -> Iterator[re.Match[str]]:
+        """The words that are `name`. A pattern of its own would be slow to compile."""
+        text, offset = self._lexed.text, 0
+        while (offset := text.find(name, offset)) >= 0:
+            if (word := _WORD.match(text, offset)) and word[0] == name:
+                yield word
+            offset += len(name)
+
+    def _note(self, words: Iterable[re.Match[str]]) -> None:
         code, spans = self._lexed.code, self._spans
-        for match in pattern.finditer(self._lexed.text):
+        for match in words:
             offset, name = match.start(), match[0]
             if code[offset] not in (COMMENT, STRING):
                 spans[name] = spans[name][0] if name in spans else offset, offset
