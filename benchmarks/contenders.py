@@ -78,7 +78,7 @@ def main():
     languages = {language for language, _ in documents}
     chunkers = {each: CHUNKERS[name](each, int(sys.argv[2]), *variant) for each in languages}
     for chunker in chunkers.values():
-        chunker("warm = up(1);\n")
+        chunker("warm = up(1);\n" * 3000)  # long enough to be cut, which loads more
     started = time.process_time()
     pieces = [chunkers[language](text) for language, text in documents]
     seconds = time.process_time() - started
