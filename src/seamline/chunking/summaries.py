@@ -6,7 +6,6 @@ stands in wherever a model gives no answer.
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -157,8 +156,7 @@ def clipped(text: str, count: Count, limit: int) -> str:
     return start
 
 
-@dataclass(frozen=True)
-class Draft:
+class Draft(NamedTuple):
     """What is to be summarised, and the extractive summary of it."""
 
     what: str

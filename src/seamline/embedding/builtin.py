@@ -13,11 +13,10 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from seamline.deferred import NDArray, np
 from seamline.embedding.base import Embedder, Vectors, unit_rows
@@ -281,8 +280,7 @@ def listing(tokens: Iterable[str]) -> bytes:
     return "".join(f"{token}\n" for token in tokens).encode()
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """A static model's vectors. Token `t` has `weights[t] * rows[mapping[t]]`."""
 
     rows: NDArray[Any]

@@ -27,6 +27,7 @@ from typing import Any, NamedTuple
 
 from seamline.chunking import CHUNKING_VERSION
 from seamline.chunking.options import SERVES, ChunkOptions, SemanticSettings
+from seamline.deferred import lazy
 from seamline.embedding import Embedder, load_embedder
 from seamline.errors import OptionError, SeamlineError
 from seamline.home import home, is_mine, private_folder
@@ -54,7 +55,7 @@ _BUILT_IN = {
     "engine_model": (),
 }
 _CALLABLE = "callable:"
-_KEY_IN_QUERY = re.compile(r"([?&][\w-]*(?:key|token|secret|password|sig|code)=)[^&#]*", re.I)
+_KEY_IN_QUERY = lazy(r"([?&][\w-]*(?:key|token|secret|password|sig|code)=)[^&#]*", re.I)
 
 Records = Mapping[str, JsonObject]  # of projects, by name
 

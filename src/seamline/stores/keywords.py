@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from struct import pack
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from seamline.deferred import NDArray, np
 
@@ -15,8 +14,7 @@ _MOST_REPEATS = 255
 Terms = NDArray["np.uint32"]
 
 
-@dataclass(frozen=True, slots=True)
-class TermCounts:
+class TermCounts(NamedTuple):
     """Distinct terms in ascending order, how often each occurs, and the text's length in terms."""
 
     terms: Terms

@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from seamline.deferred import lazy
 from seamline.lines import with_newlines
 from seamline.records import Unit
 from seamline.structure.comments import (
@@ -21,19 +22,19 @@ PROSE_CATEGORIES = ("section", "text")
 _WINDOW = 20_000  # how much of a unit is read: the cost must not grow with its size
 _MAX_HEAD_LINES = 40
 
-_PHONY = re.compile(r"\s*+\.PHONY\b[^\n]*+")
-_DECORATOR = re.compile(
+_PHONY = lazy(r"\s*+\.PHONY\b[^\n]*+")
+_DECORATOR = lazy(
     r"""\s*+(?:@(?!(?:interface|implementation|protocol|class|end|import|synthesize
         |property(?![ \t\r]*+[\n\#])
         |dynamic|media|supports|keyframes|font-face|layer|charset|container|page)\b)[\w.:]++
     |\#(?=\[)|(?=\[\[?[A-Za-z]))""",
     re.X,
 )
-_TOKEN = re.compile(COMMENT_OR_STRING_IN_A_HEAD + r"|[][(){}\n]")
-_XML_DOC_TAG = re.compile(r"</?(?:summary|remarks|para)>")
-_STATEMENT_END = re.compile(r";.*\n")
-_BLOCK_OPENING = re.compile(r"(?:(?<=\) )|(?<=\))|(?<==> ))\{")
-_ADORNMENT = re.compile(r"([^\w\s])\1++\s*+$")
+_TOKEN = lazy(COMMENT_OR_STRING_IN_A_HEAD + r"|[][(){}\n]")
+_XML_DOC_TAG = lazy(r"</?(?:summary|remarks|para)>")
+_STATEMENT_END = lazy(r";.*\n")
+_BLOCK_OPENING = lazy(r"(?:(?<=\) )|(?<=\))|(?<==> ))\{")
+_ADORNMENT = lazy(r"([^\w\s])\1++\s*+$")
 
 
 class Head(NamedTuple):

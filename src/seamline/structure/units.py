@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import make_dataclass
 from typing import Any, TypeVar
 
+from seamline.deferred import lazy
 from seamline.records import Unit
 from seamline.structure.comments import is_doc_comment
 
@@ -51,8 +52,8 @@ _MAX_INDENT = 400
 _SHORT_ITEM = 80  # up to this length, an item joins the definition whose line it shares
 _COMMENT_SAMPLE = 2000
 _SPACE = re.compile(r"\s*")
-_LONG_LINE = re.compile(r"^.{500}.*+\n?", re.M)
-_FILE_HEADER = re.compile(r"\A#!|copyright|licen[cs]e|coding[:=]|frozen_string_literal", re.I)
+_LONG_LINE = lazy(r"^.{500}.*+\n?", re.M)
+_FILE_HEADER = lazy(r"\A#!|copyright|licen[cs]e|coding[:=]|frozen_string_literal", re.I)
 
 
 _Record = TypeVar("_Record")
