@@ -214,8 +214,9 @@ def test_terms_too_common_to_scan_still_count(sqlite_place):
         assert [name.split()[0] for name in others] == ["common"] * 2
 
 
-def test_the_graph_agrees_with_an_exact_scan_as_files_change(sqlite_place):
+def test_the_graph_agrees_with_an_exact_scan_as_files_change(sqlite_place, monkeypatch):
     pytest.importorskip("usearch")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # several threads link another graph each time
     chance, count = np.random.default_rng(0), SCANNED_REGIONS // 100 + 3
     questions = chance.normal(size=(3, 4)).astype(np.float32)
     questions /= np.linalg.norm(questions, axis=1, keepdims=True)
