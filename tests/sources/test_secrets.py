@@ -57,6 +57,13 @@ def test_tokens_are_masked_and_named(kind, frame):
     assert mask(text) == frame.format(label.ljust(len(token), "_"))
 
 
+@pytest.mark.parametrize("kind", TOKENS)
+def test_a_token_at_the_end_of_a_very_long_word_is_found(kind):
+    text = "a1/" * 3000 + TOKENS[kind]
+    [secret] = find_secrets(text)
+    assert (secret.kind, text[secret.start : secret.end]) == (kind, TOKENS[kind])
+
+
 def shortest_example(pattern, rng):
     """A match of the parsed pattern, of letters where it may be: the least like a token."""
     parts = []

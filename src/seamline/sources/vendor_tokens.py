@@ -81,6 +81,7 @@ FORMATS = (
 SHORT_TOKEN = r".{0,14}A(?:[KSB]IA|CCA|I)|.{0,12}k_[lt]|.{0,12}hv"
 _SHAPES = tuple(shape for _, shape in FORMATS)
 _NOT_LITERAL = r"(?:\(.*?\)|\[.*?\]|\\[dw]|[@#%]|\{.*?\}|[?+])++"
+_BLOB = 4000  # a longer word, such as an image in base64, holds many clues by chance
 
 
 class TokenSearch:
@@ -88,17 +89,22 @@ class TokenSearch:
 
     def __init__(self, text: str, words: Iterable[str]) -> None:
         self._text = text
-        self._clues = list(filter(" ".join(set(words)).__contains__, _shapes_by_clue()))
+        short_words = " ".join({word for word in words if len(word) <= _BLOB})
+        self._clues = list(filter(short_words.__contains__, _shapes_by_clue()))
 
     def tokens(self, start: int, end: int) -> list[tuple[str, re.Match[str]]]:
         """The kind and match of each token in the word at `start:end`."""
-        text = self._text
-        for clue in filter(text[start:end].__contains__, self._clues):
-            # The pattern of all formats settles which one counts, but is slow to compile and run.
-            if _pattern(_shapes_by_clue()[clue]).search(text, start, end):
-                matches = _pattern(_SHAPES).finditer(text, start, end)
-                return [(FORMATS[(match.lastindex or 0) - 1][0], match) for match in matches]
-        return []
+        # The pattern of all formats settles which one counts, but is slow to compile and run.
+        if end - start <= _BLOB and not self._has_token(start, end):
+            return []
+        matches = _pattern(_SHAPES).finditer(self._text, start, end)
+        return [(FORMATS[(match.lastindex or 0) - 1][0], match) for match in matches]
+
+    def _has_token(self, start: int, end: int) -> bool:
+        for clue in filter(self._text[start:end].__contains__, self._clues):
+            if _pattern(_shapes_by_clue()[clue]).search(self._text, start, end):
+                return True
+        return False
 
 
 @cache
