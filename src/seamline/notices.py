@@ -29,7 +29,8 @@ def log_notice(notice: Notice) -> None:
     import logging
 
     level = logging.INFO if is_routine(notice) else logging.WARNING
-    logging.getLogger("seamline").log(level, "%r: %s: %s", notice.path, notice.kind, notice.cause)
+    path = f"{notice.path!r}: " if notice.path else ""
+    logging.getLogger("seamline").log(level, "%s%s: %s", path, notice.kind, notice.cause)
 
 
 def unheard(notice: Notice) -> None:

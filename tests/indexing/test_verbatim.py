@@ -118,3 +118,10 @@ def test_a_later_name_of_a_group_is_a_definition(tmp_path):
     }
     with Index(write_tree(tmp_path, files)) as index:
         assert paths(index.search("MAIL_PORT")) == ["settings.py", "mail.py"]
+
+
+def test_a_logged_notice_about_no_file_names_none(tmp_path, caplog):
+    with Index(write_tree(tmp_path / "tree", TREE), tmp_path / "index") as index:
+        index.update()
+        index.search("weighSacks")
+    assert caplog.messages[-1].startswith("fallback: 'weighSacks' is in none")
